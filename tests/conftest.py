@@ -1,0 +1,40 @@
+import os
+from pathlib import Path
+
+import hypothesis
+import jax
+import pytest
+
+hypothesis.settings.register_profile(
+    "quick", derandomize=True, deadline=None, max_examples=40, database=None
+)
+hypothesis.settings.load_profile("quick")
+
+
+@pytest.fixture
+def x64():
+    with jax.enable_x64(True):
+        yield
+
+
+@pytest.fixture
+def reference():
+    """The folder of third-party data, which is not part of this repository."""
+    folder = os.environ.get("JAXPOLY_REFERENCE")
+    if not folder:
+        pytest.skip("JAXPOLY_REFERENCE does not name the folder of third-party reference data")
+    return Path(folder)
+
+
+@pytest.fixture
+def compilations():
+    """A list that grows whenever XLA compiles something."""
+    seen = []
+
+    def listen(event, duration, **_):
+        if event.endswith("backend_compile_duration"):
+            seen.append(duration)
+
+    jax.monitoring.register_event_duration_secs_listener(listen)
+    yield seen
+    jax.monitoring.unregister_event_duration_listener(listen)

@@ -1,0 +1,50 @@
+import jax
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from oracles import exact_fit
+
+import jaxpoly as jp
+
+X = np.random.default_rng(0).uniform(1, 5, 12)
+Y = X**2 + 0.3 * np.random.default_rng(1).normal(size=12)
+
+
+@pytest.mark.parametrize("intercept", [True, False])
+@pytest.mark.parametrize("ridge", [0.0, 0.5])
+def test_errors_equal_those_of_refitting_without_each_point(ridge, intercept):
+    sigma = 1 + X / 3
+
+    def left_out(i, degree):
+        if not degree + intercept:
+            return Y[i] / sigma[i]
+        x, y, s = (np.delete(a, i) for a in (X, Y, sigma))
+        return (Y[i] - exact_fit(x, y, degree, s, ridge, intercept, at=[X[i]])[1][0]) / sigma[i]
+
+    errors = np.array([[left_out(i, degree) for i in range(12)] for degree in range(7)]) ** 2
+    mse, mse_se = errors.mean(1), errors.std(1, ddof=1) / 12**0.5
+    x, y, s = np.r_[X, 2], np.r_[Y, np.nan], np.r_[sigma, 1]
+    result = jp.cross_validate(x, y, 6, sigma=s, ridge=ridge, intercept=intercept)
+    assert_allclose([result.mse, result.mse_se], [mse, mse_se], rtol=1e-8)
+    assert result.best == np.argmax(mse <= mse.min() + mse_se[mse.argmin()])
+
+
+def test_degrees_that_cannot_be_validated_are_infinite():
+    result = jp.cross_validate([0, 0, 1, 1, 2], [0, 1, 2, 3, 4], 6)
+    assert np.isfinite(result.mse).tolist() == [True, True] + [False] * 5
+
+
+@pytest.mark.parametrize("degree", range(5))
+def test_exact_data_choose_their_own_degree(degree):
+    assert jp.cross_validate(X, (X - 2) ** degree, 6).best == degree
+
+
+def test_a_batch_chooses_for_each_series():
+    ys = np.array([Y, 2 * X, Y * np.nan])
+    assert jp.cross_validate(X, ys, 4).best.tolist() == [2, 1, -1]
+    assert jax.vmap(lambda y: jp.cross_validate(X, y, 4).best)(ys).tolist() == [2, 1, -1]
+
+
+def test_one_point_cannot_be_validated():
+    with pytest.raises(ValueError, match="needs 2 usable points"):
+        jp.cross_validate([1, 2], [1, np.nan], 1)
