@@ -13,20 +13,27 @@ from types import ModuleType
 from typing import Any
 
 import jax
-import jax.numpy as jnp
 import numpy as np
-from jax import lax
 
-from jaxpoly._precision import Array, run, run_on_host
+from jaxpoly._pieces import vmapped
+from jaxpoly._precision import Array, host_program, run
 
-PIECE = 2**16  # points
-LENGTHS = (128, 1024, 8192)
+PIECE = 2**17  # points
+LENGTHS = (23, 184, 2048, 16384)  # each makes whole folds in `sums`
 CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-@functools.cache
-def threads() -> ThreadPoolExecutor:
-    return ThreadPoolExecutor(CORES, "jaxpoly")
+_THREADS = ThreadPoolExecutor(CORES, "jaxpoly")  # they start on first use
+
+
+def in_threads(function: Callable, items: list) -> list:
+    """`function` of each item, on every core."""
+    return list((_THREADS.map if len(items) > 1 else map)(function, items))
+
+
+def in_background(function: Callable) -> Any:
+    """Call a function from another thread, so that Ctrl-C need not wait for compiled code."""
+    return _THREADS.submit(function).result()
 
 
 def padded_length(points: int) -> int:
@@ -87,97 +94,43 @@ def map_rows(
 
     Results whose `out_axes` is None are the same for all rows, and take no memory per row.
     """
-    axes = _axes(kept)
-    if xp is jnp:
-        return run(xp, _vmapped, (_in_pieces(function, static), (), axes, 0, count), *args)
-    width = max(leaf[:1].size if k else leaf.size for leaf, k in _paired(args, kept))
-    rows = min(max(PIECE // max(width, 1), 1), 8 ** math.ceil(math.log(max(count, 1), 8) - 1e-9))
+    axes = tuple(0 if varies else None for varies in jax.tree.leaves(kept))
+    if xp is not np:
+        return run(xp, _over_rows, (function, static, axes, 0, count), *args)
+    leaves, structure = jax.tree.flatten(args)
+    width = max(math.prod(a.shape[axis == 0 :]) for a, axis in zip(leaves, axes, strict=True))
+    rows = 1
+    while rows < count:
+        rows *= 4
+    rows = min(rows, max(PIECE // max(width, 1), 1))
 
-    def piece(first: int) -> Any:
+    def piece(first: int) -> list[np.ndarray]:
         index: Any = slice(first, first + rows) if count >= rows else np.arange(rows) % (count or 1)
-        part = jax.tree.map(lambda a, k: _take(a, index) if k else a, args, kept)
-        return run_on_host(_vmapped, (function, static, axes, out_axes, rows), *part)
+        return [a if axis is None else _take(a, index) for a, axis in zip(leaves, axes, strict=True)]
 
-    def allocate(axis: int | None, part: Any) -> Any:
-        if axis is None:
-            return jax.tree.map(lambda a: np.broadcast_to(a, (count, *a.shape)), part)
-        return jax.tree.map(lambda a: np.empty((count, *a.shape[1:]), a.dtype), part)
+    program = host_program(_over_rows, (function, static, axes, out_axes, rows), piece(0), structure)
+    layout = program.structure.unflatten(program.compiled.out_info)
+    per_row = jax.tree.leaves(jax.tree.broadcast(jax.tree.map(lambda axis: axis == 0, out_axes, is_leaf=lambda a: a is None), layout))
+    results = [
+        np.empty((count, *info.shape[1:]), info.dtype) if own else None
+        for info, own in zip(program.compiled.out_info, per_row, strict=True)
+    ]
 
-    def store(first: int, part: Any = None) -> None:
-        for whole, values in _paired(result, piece(first) if part is None else part):
-            if whole.flags.writeable:
-                whole[first : first + rows] = values[:count]
+    def store(first: int) -> None:
+        for k, values in enumerate(program(piece(first))):
+            if per_row[k]:
+                results[k][first : first + rows] = values[:count]
+            else:
+                results[k] = np.broadcast_to(values, (count, *values.shape))
 
-    first_part = piece(0)
-    result = jax.tree.map(allocate, out_axes, first_part, is_leaf=lambda axis: axis is None)
-    store(0, first_part)
     # The last piece overlaps the one before it, which keeps its shape.
-    list(threads().map(store, [min(first, count - rows) for first in range(rows, count, rows)]))
-    return result
-
-
-def run_traced(function: Callable, static: tuple, *args: Any) -> Any:
-    """`function(*static, *args)` on JAX arrays, ready for the caller's own `vmap`."""
-    return run(jnp, _in_pieces(function, static), (), *args)
-
-
-def _paired(left: Any, right: Any) -> Any:
-    return zip(jax.tree.leaves(left), jax.tree.leaves(right), strict=True)
+    in_threads(store, [max(min(first, count - rows), 0) for first in range(0, count or 1, rows)])
+    return program.structure.unflatten(results)
 
 
 def _take(rows: np.ndarray, index: Any) -> np.ndarray:
     return rows[index] if len(rows) else np.zeros((len(index), *rows.shape[1:]), rows.dtype)
 
 
-def _axes(kept: Any) -> tuple:
-    return tuple(0 if varies else None for varies in jax.tree.leaves(kept))
-
-
-def _vmapped(
-    function: Callable, static: tuple, axes: tuple, out_axes: Any, rows: int, *args: Any
-) -> Any:
-    leaves, structure = jax.tree.flatten(args)
-
-    def flat(*leaves: Array) -> Any:
-        return function(*static, *structure.unflatten(leaves))
-
-    return jax.vmap(flat, axes, out_axes, axis_size=rows)(*leaves)
-
-
-@functools.lru_cache(maxsize=256)
-def _in_pieces(function: Callable, static: tuple) -> Callable:
-    """The function, taught to work through a large `vmap` a piece at a time on a CPU."""
-    plain = functools.partial(function, *static)
-    batchable = jax.custom_batching.custom_vmap(plain)
-
-    @batchable.def_vmap
-    def rule(count: int, kept: list, *args: Any) -> tuple[Any, Any]:
-        width = max(math.prod(leaf.shape[k:]) for leaf, k in _paired(args, kept))
-        rows = max(PIECE // 2 // max(width, 1), 1)
-        whole = functools.partial(_vmapped, function, static, _axes(kept), 0, count, *args)
-
-        def store(index: Array, result: Any) -> Any:
-            # Slices are clamped to the array, so here too the last piece overlaps.
-            def cut(leaf: Array, varies: bool) -> Array:
-                return lax.dynamic_slice_in_dim(leaf, index * rows, rows) if varies else leaf
-
-            def paste(leaf: Array, values: Array) -> Array:
-                return lax.dynamic_update_slice_in_dim(leaf, values, index * rows, 0)
-
-            part = jax.tree.map(cut, args, tuple(kept))
-            return jax.tree.map(
-                paste, result, _vmapped(function, static, _axes(kept), 0, rows, *part)
-            )
-
-        if count <= rows or jax.default_backend() != "cpu":
-            result = whole()
-        else:
-            blank = jax.tree.map(jnp.zeros_like, jax.eval_shape(whole))
-            result = lax.fori_loop(0, -(-count // rows), store, blank)
-        return result, jax.tree.map(lambda _: True, result)
-
-    # A custom `vmap` rule cannot be transposed, so tangents come from the plain function. Values
-    # must not: JAX takes it that a function and its derivative rule put a batch on the same axes.
-    differentiable = jax.custom_jvp(batchable)
-    differentiable.defjvp(lambda at, along: (differentiable(*at), jax.jvp(plain, at, along)[1]))
-    return differentiable
+def _over_rows(function: Callable, static: tuple, *how_and_args: Any) -> Any:
+    return vmapped(functools.partial(function, *static), *how_and_args)

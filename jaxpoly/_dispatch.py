@@ -4,6 +4,7 @@ A kernel is `kernel(model, series, ridge)` for one series. It returns a pair: wh
 sigma alone, and a tuple of the rest that starts with `ok`.
 """
 
+import functools
 import math
 from collections.abc import Callable
 from typing import Any
@@ -13,13 +14,15 @@ import numpy as np
 
 from jaxpoly import _batch
 from jaxpoly._checks import Problem
+from jaxpoly._pieces import in_pieces
 from jaxpoly._precision import run
+from jaxpoly._series import Model, Series
 
 
 def is_small(problem: Problem) -> bool:
     """Whether padding the whole problem costs less than compiling for its own shape."""
     points = problem.series.y.shape[-1]
-    return math.prod(problem.batch) * _batch.padded_length(points) <= _batch.PIECE
+    return math.prod(problem.batch) * _batch.padded_length(points) <= _batch.PIECE // 4
 
 
 def shares_design(problem: Problem) -> bool:
@@ -30,17 +33,23 @@ def shares_design(problem: Problem) -> bool:
 def apply(kernel: Callable, problem: Problem, *, quick: bool = False) -> Any:
     """The kernel's results for every series. `quick` lets it try the three-term recurrence."""
     xp, model, series, ridge, batch = problem
-    if xp is np and (not batch or is_small(problem)):
-        series = _batch.pad_points(series, np.nan)
-    elif xp is np:
+    quick &= ridge is None
+    static: tuple = (model,)
+    if xp is not np:
+        kernel, static = _traceable, (kernel, quick, model)
+    elif batch and not is_small(problem):
         return _batch.from_rows(_with_shortcuts(kernel, problem, quick), batch)
+    else:
+        series = _batch.pad_points(series, np.nan)
     if batch:
         args, kept = series_rows(problem._replace(series=series))
-        rows = _batch.map_rows(xp, kernel, (model,), args, kept, math.prod(batch))
+        rows = _batch.map_rows(xp, kernel, static, args, kept, math.prod(batch))
         return _batch.from_rows(rows, batch)
-    if xp is np:
-        return run(xp, kernel, (model,), series, ridge)
-    return _batch.run_traced(kernel, (model,), series, ridge)
+    if xp is np and quick:
+        result = run(xp, kernel, (Model(model.degree, model.intercept, quick=True),), series, ridge)
+        if result[1][0]:
+            return result
+    return run(xp, kernel, static, series, ridge)
 
 
 def series_rows(problem: Problem) -> tuple[Any, Any]:
@@ -72,3 +81,14 @@ def _with_shortcuts(kernel: Callable, problem: Problem, quick: bool) -> Any:
     rows, out_axes = math.prod(problem.batch), (None, 0) if shared else 0
     result = _batch.map_rows(np, kernel, (hopeful,), *series_rows(problem), rows, out_axes)
     return redo(kernel, problem, result, ~result[1][0])
+
+
+def _traceable(kernel: Callable, quick: bool, model: Model, series: Series, ridge: Any) -> Any:
+    def shortcut(*args: Any) -> Any:
+        result = kernel(model._replace(complete=True, quick=True), *args)
+        return result, result[1][0]
+
+    # With fewer points, nearly every piece holds a series that the shortcut fails on.
+    promising = quick and len(series.y) >= 3 * model.unknowns
+    function = in_pieces(functools.partial(kernel, model), shortcut if promising else None)
+    return function(series, ridge)

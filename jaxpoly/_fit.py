@@ -42,7 +42,7 @@ def fit(
         series, lost = condense(problem.series, problem.model.degree, with_misfit=True)
         short = problem._replace(series=series)
     refine = not problem.batch and short.series.x.low is None
-    design, (ok, *rest) = _dispatch.apply(_refined if refine else _plain, short, quick=True)
+    design, (ok, *rest) = _dispatch.apply(_refined if refine else _plain, short, quick=bool(short.batch))
     _checks.require(ok, problem)
     result = Fit(ok, *rest, design, problem.model, bool(absolute_sigma))
     return result if short.series is problem.series else _restored(result, problem, short, lost)

@@ -241,7 +241,7 @@ def _root_covariance(fit: Fit, *variable: Array) -> tuple[Array, Array, Array]:
 
 def _covariance(fit: Fit) -> Array:
     _, root, known = _root_covariance(fit)
-    return jnp.where(known, combine(root.T, root), jnp.nan)
+    return jnp.where(known, jnp.matmul(root.T, root, precision="highest"), jnp.nan)
 
 
 def _in_powers(fit: Fit, *variable: Array) -> tuple[Array, Array]:

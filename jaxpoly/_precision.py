@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import jax
 import jax.numpy as jnp
 import numpy as np
+from jaxlib import xla_client
 
 # A NumPy array or a JAX array, whichever the caller passed. Neither library has a type for both.
 Array = Any
@@ -89,36 +90,56 @@ def is_concrete(value: Any) -> bool:
 
 
 def compiler_options(device: Any) -> dict[str, Any]:
-    """XLA leaves half of an AVX-512 register unused unless it is told otherwise."""
-    return {"xla_cpu_prefer_vector_width": 512} if device.platform == "cpu" else {}
+    """On a CPU: use whole AVX-512 registers, and never fuse across an `optimization_barrier`."""
+    if device.platform != "cpu":
+        return {}
+    return {"xla_cpu_prefer_vector_width": 512, "xla_disable_hlo_passes": "cse_barrier_expander"}
+
+
+@functools.cache
+def _host_device() -> Any:
+    """A CPU of our own, which runs a program in the thread that calls it.
+
+    JAX's own hands each call to another thread, and waking that takes longer than a small fit.
+    """
+    return xla_client.make_cpu_client(asynchronous=False, num_devices=1).devices()[0]
+
+
+class HostProgram(NamedTuple):
+    """A function from NumPy arrays to NumPy arrays, in float64.
+
+    Compiling ahead of time keeps a call out of any transformation that the caller is inside, where
+    switching to 64 bits would not be safe.
+    """
+
+    compiled: Any
+    structure: Any  # of the results
+
+    def __call__(self, leaves: list[np.ndarray]) -> list[np.ndarray]:
+        with jax.enable_x64(True):
+            return [np.asarray(result) for result in self.compiled(*leaves)]
 
 
 @functools.lru_cache(maxsize=256)
-def _executable(function: Callable, static: tuple, structure: Any, types: tuple) -> Any:
-    try:
-        device = jax.local_devices(backend="cpu")[0]  # the data are here, and so is float64
-    except RuntimeError:
-        device = jax.local_devices()[0]
+def _compile(function: Callable, static: tuple, structure: Any, types: tuple) -> HostProgram:
+    device = _host_device()
     sharding = jax.sharding.SingleDeviceSharding(device)
 
-    def flat(*leaves: Array) -> Any:
-        return function(*static, *structure.unflatten(leaves))
+    def flat(*leaves: Array) -> list[Array]:
+        results, layout = jax.tree.flatten(function(*static, *structure.unflatten(leaves)))
+        layouts.append(layout)
+        return results
 
+    layouts: list[Any] = []
     shapes = [jax.ShapeDtypeStruct(*kind, sharding=sharding) for kind in types]
-    return jax.jit(flat).lower(*shapes).compile(compiler_options(device))
-
-
-def run_on_host(function: Callable, static: tuple, *args: Any) -> Any:
-    """`function(*static, *args)`, compiled, on pytrees of NumPy arrays and in float64.
-
-    Compiling ahead of time keeps the call out of any transformation that the caller is inside,
-    where switching to 64 bits would not be safe.
-    """
-    leaves, structure = jax.tree.flatten(args)
-    types = tuple([(leaf.shape, leaf.dtype) for leaf in leaves])
     with jax.enable_x64(True):
-        result = _executable(function, static, structure, types)(*leaves)
-    return jax.tree.map(np.asarray, result)
+        compiled = jax.jit(flat).lower(*shapes).compile(compiler_options(device))
+    return HostProgram(compiled, layouts[0])
+
+
+def host_program(function: Callable, static: tuple, leaves: list, structure: Any) -> HostProgram:
+    """`function(*static, *args)`, compiled for arguments that flatten to these NumPy arrays."""
+    return _compile(function, static, structure, tuple([(a.shape, a.dtype) for a in leaves]))
 
 
 @functools.lru_cache(maxsize=256)
@@ -128,11 +149,9 @@ def _jitted(function: Callable, static: tuple) -> Callable:
 
 def run(xp: ModuleType, function: Callable, static: tuple, *args: Any) -> Any:
     """`function(*static, *args)`, compiled, with results that belong to the library `xp`."""
-    if xp is np:
-        return jax.tree.map(own, run_on_host(function, static, *args))
-    return _jitted(function, static)(*args)
-
-
-def own(array: np.ndarray) -> Array:
-    """A result as NumPy would give it: a writable array, or a scalar."""
-    return array.copy() if array.ndim else array[()]
+    if xp is not np:
+        return _jitted(function, static)(*args)
+    leaves, structure = jax.tree.flatten(args)
+    program = host_program(function, static, leaves, structure)
+    # As NumPy would give them: writable arrays, or scalars.
+    return program.structure.unflatten([a.copy() if a.ndim else a[()] for a in program(leaves)])

@@ -1,4 +1,4 @@
-"""Sums and extremes over the last axis, in the form that XLA runs fastest on a CPU.
+"""Sums and extremes along an axis, in the form that XLA runs fastest on a CPU.
 
 XLA hands `jnp.sum` to a library, which first writes every term to memory. A reduction that it does
 not recognise is fused with the arithmetic that makes its terms instead, at 2 to 10 times the
@@ -6,6 +6,7 @@ speed. Folding a long axis into short ones lets the loops unroll and vectorise, 
 errors as pairwise summation does.
 """
 
+import functools
 from collections.abc import Callable
 
 import jax
@@ -18,34 +19,42 @@ FOLDS = (8, 10, 12, 9, 7, 6, 5, 11, 13, 4)
 LONGEST_LOOP = 23
 
 
-@jax.custom_jvp
-def sums(*terms: Array) -> list[Array]:
-    """The sum of each array over its last axis. All have one shape."""
-    return _reduce(list(terms), lambda a, b: -(-a - b), 0)
+def sums(*terms: Array, axis: int = -1) -> list[Array]:
+    """The sum of each array along an axis. All have one shape."""
+    return _sums(axis % terms[0].ndim, *terms)
 
 
-@sums.defjvp
-def _sums_jvp(terms: tuple, tangents: tuple) -> tuple[list[Array], list[Array]]:
-    return sums(*terms), [tangent.sum(-1) for tangent in tangents]
-
-
-def maxima(*terms: Array) -> list[Array]:
+def maxima(*terms: Array, axis: int = -1) -> list[Array]:
     """As `sums`, for the greatest entry. It sets scales, so it has no gradient."""
-    return _reduce(lax.stop_gradient(list(terms)), lambda a, b: lax.select(a > b, a, b), -np.inf)
+    operands = lax.stop_gradient(list(terms))
+    return _reduce(operands, lambda a, b: lax.select(a > b, a, b), -np.inf, axis % terms[0].ndim)
 
 
-def _reduce(operands: list[Array], join: Callable, neutral: float) -> list[Array]:
+@functools.partial(jax.custom_jvp, nondiff_argnums=(0,))
+def _sums(axis: int, *terms: Array) -> list[Array]:
+    return _reduce(list(terms), lambda a, b: -(-a - b), 0, axis)
+
+
+@_sums.defjvp
+def _sums_jvp(axis: int, terms: tuple, tangents: tuple) -> tuple[list[Array], list[Array]]:
+    return _sums(axis, *terms), [tangent.sum(axis) for tangent in tangents]
+
+
+def _reduce(operands: list[Array], join: Callable, neutral: float, axis: int) -> list[Array]:
     def join_each(left: list[Array], right: list[Array]) -> list[Array]:
         return list(map(join, left, right))
 
-    *rest, length = operands[0].shape
-    start = [np.array(neutral, operand.dtype) for operand in operands]
+    def part(first: int, stop: int) -> list[Array]:
+        return [lax.slice_in_dim(operand, first, stop, axis=axis) for operand in operands]
+
+    shape = operands[0].shape
+    length, start = shape[axis], [np.array(neutral, operand.dtype) for operand in operands]
     if length <= LONGEST_LOOP:
-        return lax.reduce(operands, start, join_each, [len(rest)])
+        return lax.reduce(operands, start, join_each, [axis])
     fold = next((k for k in FOLDS if length % k == 0), FOLDS[0])
     whole = length - length % fold
-    folded = [operand[..., :whole].reshape(*rest, fold, whole // fold) for operand in operands]
-    totals = _reduce(lax.reduce(folded, start, join_each, [len(rest)]), join, neutral)
+    folded = [a.reshape(*shape[:axis], fold, whole // fold, *shape[axis + 1 :]) for a in part(0, whole)]
+    totals = _reduce(lax.reduce(folded, start, join_each, [axis]), join, neutral, axis)
     if whole == length:
         return totals
-    return join_each(totals, _reduce([a[..., whole:] for a in operands], join, neutral))
+    return join_each(totals, _reduce(part(whole, length), join, neutral, axis))

@@ -51,7 +51,12 @@ class Frame(NamedTuple):
         one, variable = jnp.eye(2, model.degree + 1, dtype=self.scale.dtype)
         start = one if model.intercept else (origin * one + unit * variable) * self._slope(model)
         centre, inverse = self.high - origin + self.low, 1 / self.scale
-        return Space(start, lambda c: (unit * jnp.pad(c[:-1], (1, 0)) - centre * c) * inverse)
+
+        def times_t(coef: Array) -> Array:
+            raised = jnp.pad(coef[:-1], [(1, 0)] + [(0, 0)] * (coef.ndim - 1))
+            return (unit * raised - centre * coef) * inverse
+
+        return Space(start, times_t)
 
     def _slope(self, model: Model) -> Array:
         return min(model.degree, 1) / (jnp.abs(self.high) + self.scale)
@@ -140,9 +145,10 @@ def project(
         weights = None if weight is None else (weight, None)
         return orthogonalise(space, (y, None), weights, size, 0 if model.quick else 1)
     powers = frame.powers(model)
+    first = lax.broadcast_in_dim(powers.start, (model.degree + 1, *y.shape[1:]), [0])
     return orthogonalise(
-        Space((start, powers.start), lambda q: (points.times_t(q[0]), powers.times_t(q[1]))),
-        (y, jnp.zeros_like(powers.start)),
+        Space((start, first), lambda q: (points.times_t(q[0]), powers.times_t(q[1]))),
+        (y, jnp.zeros_like(first)),
         (jnp.ones_like(y) if weight is None else weight, ridge),
         size,
         passes=2,

@@ -60,5 +60,5 @@ def _y_to_coefficients(model: Model, design: Series, ridge: Array | None) -> Arr
     solved = factor(model, design, ridge)
     steps = solved.solution.steps
     powers = stacked(expand(steps, solved.frame.powers(model))) / stacked(steps).norm[:, None]
-    matrix = combine((basis_values(solved.solution) * solved.weight).T, powers)
+    matrix = jnp.matmul((basis_values(solved.solution) * solved.weight).T, powers)
     return jnp.where(solved.ok, matrix, jnp.nan)

@@ -4,8 +4,9 @@ With q₀, q₁, … orthogonal under the fit's own weights, the fit of every de
 cₖ qₖ. Each qₖ₊₁ comes from t·qₖ, so the solver needs only elementwise arithmetic and sums, which
 vectorise across a `vmap` and differentiate correctly.
 
-A *vector* is a pytree of 1-D arrays that stands for one polynomial: its values at some points, its
-coefficients, or both.
+A *vector* is a pytree of arrays that stands for one polynomial: its values at some points, its
+coefficients, or both. They run along the first axis. A second axis, if there is one, holds separate
+datasets side by side, because a CPU wants those innermost and `vmap` puts its own axis outermost.
 """
 
 import functools
@@ -75,7 +76,8 @@ def orthogonalise(
     also removes every earlier polynomial (Arnoldi's method). One is enough for any points. A ridge
     needs two, since multiplying by t is then not symmetric.
     """
-    eps = jnp.finfo(jax.tree.leaves(y)[0].dtype).eps
+    values = jax.tree.leaves(y)[0]
+    eps = jnp.finfo(values.dtype).eps
     unroll = size <= UNROLLED[passes]
     # A ridge keeps a polynomial alive through its coefficients, though its values have cancelled.
     least_norm = jnp.where(penalised, eps**4, eps**1.6)
@@ -83,14 +85,16 @@ def orthogonalise(
 
     def advance(state: Any, k: Any) -> tuple[Any, Any]:
         q, previous, last, residual, history, norms = state
-        norm, moment, drift = inner((q, q), (space.times_t(q), q), (space.start, q))
-        (overlap,) = inner((residual, q))  # apart, so that series on one x share the line above
+        pairs = [(q, q), (space.times_t(q), q), (residual, q)]
         if passes:
+            # y is summed apart from the rest, which the series on one x can then share.
+            (norm, moment), (overlap,), drift = inner(*pairs[:2]), inner(pairs[2]), None
             alive = last.alive & (norm > least_norm)
             norm = jnp.where(alive, norm, 1)  # an infinity would spoil other series' gradients
             gain = lax.stop_gradient(lax.rsqrt(norm))
             history, norms = _remember(history, k, q), _remember(norms, k, norm)
         else:
+            norm, moment, overlap, drift = inner(*pairs, (space.start, q))
             alive = last.alive & (norm > eps**0.5 * last.norm)
             gain = jnp.full_like(norm, 2)  # keeps q near 1 on points that fill the interval
         amount = overlap / norm
@@ -104,7 +108,7 @@ def orthogonalise(
         state = new, q, step._replace(fixes=[]), _subtract(residual, [amount], [q]), history, norms
         return state, (step, amount, q, drift)
 
-    one = jnp.ones((), eps.dtype)
+    one = jnp.ones(values.shape[1:], values.dtype)
     block = size if passes and not unroll else 0
     state = (
         space.start,
@@ -144,6 +148,8 @@ def combine(amounts: Any, basis: Any) -> Array:
     """Σₖ amountsₖ basisₖ, for a basis of arrays that is a list or is stacked."""
     if isinstance(basis, list):
         return functools.reduce(operator.add, [amounts[k] * q for k, q in enumerate(basis)])
+    if amounts.ndim > 1:
+        return sums(amounts[:, None] * basis, axis=0)[0]
     return jnp.tensordot(amounts, basis, 1, precision="highest")
 
 
@@ -169,13 +175,15 @@ def _inner(weight: Vector | None, *pairs: tuple[Vector, Vector]) -> list[Array]:
     """⟨a, b⟩ for each pair, in one sweep. If a is a stack of vectors, so is the result."""
     weighted = [(a, b if weight is None else each(operator.mul, weight, b)) for a, b in pairs]
     leaves = [zip(*map(jax.tree.leaves, pair), strict=True) for pair in weighted]
-    parts = [
-        [jnp.matmul(a, b, precision="highest") for a, b in part]
-        if part[0][0].ndim > 1
-        else sums(*[a * b for a, b in part])
-        for part in zip(*leaves, strict=True)
-    ]
+    parts = [_products(part) for part in zip(*leaves, strict=True)]
     return [functools.reduce(operator.add, terms) for terms in zip(*parts, strict=True)]
+
+
+def _products(pairs: tuple[tuple[Array, Array], ...]) -> list[Array]:
+    a, b = pairs[0]
+    if (a.ndim, b.ndim) == (2, 1):
+        return [jnp.matmul(a, b, precision="highest")]
+    return sums(*[a * b for a, b in pairs], axis=-b.ndim)
 
 
 def _recur(space: Space, step: Step, q: Vector, previous: Vector) -> Vector:
@@ -188,7 +196,8 @@ def _recur(space: Space, step: Step, q: Vector, previous: Vector) -> Vector:
 def _subtract(vector: Vector, amounts: list[Array], blocks: list[Vector]) -> Vector:
     """Take multiples of blocks away. A block is one vector, or a stack with an amount for each."""
     for amount, block in zip(amounts, blocks, strict=True):
-        times = functools.partial(combine if amount.ndim else operator.mul, amount)
+        is_stack = amount.ndim == jax.tree.leaves(vector)[0].ndim
+        times = functools.partial(combine if is_stack else operator.mul, amount)
         vector = each(operator.sub, vector, each(times, block))
     return vector
 

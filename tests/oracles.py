@@ -33,3 +33,27 @@ def reciprocal_target(a, lo, hi, points, x):
     u, mean_log = a + x, np.log((a + hi) / (a + lo)) / (hi - lo)
     bias2 = (1 - u * mean_log) ** (2 * points) / u**2
     return bias2, (u**2 / ((a + lo) * (a + hi)) - 2 * u * mean_log + 1) ** points / u**2 - bias2
+
+
+def numpy_bias_variance(f, degree, domain, points, noise=0.0, ridge=0.0, intercept=True, trials=40_000):
+    """Bias², variance, and their standard errors, from plain draws and a QR of each dataset."""
+    (lo, hi), rng = domain, np.random.default_rng(0)
+    grid = lo + (hi - lo) * (np.arange(4000) + 0.5) / 4000
+
+    def basis(x):
+        if ridge or not intercept:
+            return x[..., None] ** np.arange(0 if intercept else 1, degree + 1)
+        return np.polynomial.legendre.legvander((2 * x - lo - hi) / (hi - lo), degree)
+
+    x, at_grid = rng.uniform(lo, hi, (20, trials // 20, points)), basis(grid)
+    size, gram = at_grid.shape[1], at_grid.T @ at_grid / len(grid)
+    penalty = np.broadcast_to(ridge**0.5 * np.eye(size), (*x.shape[:2], size, size))
+    q, r = np.linalg.qr(np.concatenate([basis(x), penalty], -2))
+    hat = np.linalg.solve(r, q[..., :points, :].mT)
+    coef = (hat @ f(x)[..., None])[..., 0]
+    spread = coef - coef.mean((0, 1))
+    variance = (spread @ gram * spread).sum(-1) + noise**2 * (gram @ hat * hat).sum((-1, -2))
+    miss = at_grid @ coef.mean((0, 1)) - f(grid)
+    moved = spread.mean(1) @ at_grid.T
+    bias2_se = np.hypot(np.std(2 * moved @ miss / len(grid)) / 19**0.5, np.mean(moved**2) / 19)
+    return np.mean(miss**2), variance.mean(), bias2_se, variance.std() / trials**0.5

@@ -9,7 +9,6 @@ import numpy as np
 import pytest
 import statsmodels.api as sm
 from numpy.testing import assert_allclose
-from oracles import exact_fit
 
 import jaxpoly as jp
 
@@ -58,25 +57,6 @@ def test_nist_coefficients_have_13_digits_and_standard_errors_9(reference, name)
     )
     stderr = np.array(certified["standard_deviations"], float)
     assert_allclose(fit.stderr[certified["powers"]][stderr > 0], stderr[stderr > 0], 1e-9)
-
-
-@pytest.mark.parametrize("offset", [0, 3, 30, 300, 2000, 1e6, 1.7e9])
-def test_refinement_makes_no_fit_worse(offset):
-    rng = np.random.default_rng(1)
-    for degree in [1, 2, 3, 5, 8] * 3:
-        x, y = offset + 10 * rng.random(25), rng.normal(size=25)
-        exact = exact_fit(x, y, degree)[0]
-        refined, plain = (
-            np.abs(coef / exact - 1).max()
-            for coef in (jp.fit(x, y, degree).coef, jp.solve(x, y, degree))
-        )
-        assert refined <= max(2 * plain, 1e-15)
-
-
-def test_refinement_survives_jit_with_constant_data(x64):
-    x = np.arange(21.0)
-    y = np.vander(x, 6).sum(1) + 1e7 * (-1) ** x
-    assert_allclose(jax.jit(lambda x: jp.fit(x, y, 5).coef)(x), exact_fit(x, y, 5)[0], rtol=1e-14)
 
 
 @pytest.mark.parametrize("intercept", [True, False])

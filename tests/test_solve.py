@@ -143,7 +143,7 @@ def test_dead_series_harm_no_gradient(x64):
     sigma = jnp.ones((5, 5)).at[4, 0].set(0)
 
     def score(shift, rows):
-        fit = jp.fit(x[rows] + shift, y[rows] * (1 + shift), 2, sigma=sigma[rows] * (1 + shift))
+        fit = jp.fit(x[rows] + shift, y[rows] + shift * X, 2, sigma=sigma[rows] + shift)
         return sum(map(jnp.nansum, (fit.coef, fit(shift), fit.stderr, fit.residual_sd)))
 
     assert jp.fit(x, y, 2, sigma=sigma).ok.tolist() == [True, False, False, False, False]
@@ -186,7 +186,7 @@ def test_masked_points_are_missing():
 
 
 def test_many_lengths_and_ridges_share_one_compilation(compilations):
-    for points in range(10, 100):
+    for points in range(30, 130):
         jp.solve(np.arange(points), np.ones(points), 6, ridge=points)
     assert len(compilations) <= 1
 

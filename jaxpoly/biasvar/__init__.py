@@ -1,0 +1,1 @@
+"""`python -m jaxpoly.biasvar`: the bias-variance laboratory."""
