@@ -50,6 +50,7 @@ FORMS = {
     "details": "Operator,Kim\nSamples,4\nDate,2024-01-05\n" + CLEAN,
     "separator line": "sep=;\n" + GERMAN,
     "units": "current,field\nA,mT\n" + ROWS,
+    "no units": "current,field\n-,-\n" + ROWS,
     "units in brackets": "current field\n[A] [gauss]\n" + SPACED,
     "footer": CLEAN + "Total,7\n\nExported on 2024-01-05\n",
     "code fence": f"```csv\n{CLEAN}```\n",
@@ -77,6 +78,10 @@ def test_the_usual_encodings_keep_their_names(encoding, name):
 @pytest.mark.parametrize("text", [ROWS, SPACED, "A title\n" + ROWS, ROWS.replace(",", "\t")])
 def test_a_table_needs_no_header(text):
     assert read(text).x.tolist() == X and read(text, "2", "1").x.tolist() == Y
+
+
+def test_a_comma_and_a_space_are_not_a_decimal_mark():
+    assert read("a, b, c\n1, 2, 3\n4, 5, 6\n", "a", "c").y.tolist() == [3, 6]
 
 
 def test_names_may_hold_spaces():

@@ -11,11 +11,12 @@ MISSING = frozenset(
 )
 SPREADSHEET_ERROR = r"#(?:N/A|NV|DIV/0!|VALUE!|NUM!|REF!|NAME\?|NULL!)"
 
-_GROUPED = r"[1-9]\d{0,2}(?:%s\d{3})+"
-_NUMBER = r"[+-]?(?:(?:\d+|%s)(?:%s\d*)?|%s\d+)(?:[eE][+-]?\d+)?"
 # A number whose decimal mark is the key. Thousands may be set off by the other mark, or a space.
 NUMBER = {
-    mark: re.compile(_NUMBER % (_GROUPED % f"[{other} ']", f"[{mark}]", f"[{mark}]"))
+    mark: re.compile(
+        rf"[+-]?(?:(?:\d+|[1-9]\d{{0,2}}(?:[{other} ']\d{{3}})+)(?:[{mark}]\d*)?|[{mark}]\d+)"
+        r"(?<!,)(?:[eE][+-]?\d+)?"
+    )
     for mark, other in (".,", ",.")
 }
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"

@@ -40,7 +40,8 @@ class Layout(NamedTuple):
         return self.names.get(position, f"column {position + 1}")
 
     def listing(self) -> str:
-        return ", ".join(self.names.values())
+        names = ", ".join(self.names.values())
+        return names + " (if these look garbled, save the file as UTF-8)" * (not names.isascii())
 
 
 def layout(lines: list[str]) -> Layout:
@@ -105,7 +106,9 @@ def _first_data(sample: list[Row]) -> tuple[list[int], int]:
 
 def _kind(cell: str) -> str:
     cell = tidy(cell)
-    return "value" if is_value(cell) else "text" if not is_missing(cell) else cell and "missing"
+    if is_missing(cell):
+        return "missing" if cell.strip("-") else ""  # a dash may also say "no unit"
+    return "value" if is_value(cell) else "text"
 
 
 def _label_rows(above: list[Row], numeric: list[int]) -> list[Row]:

@@ -12,6 +12,9 @@ import charset_normalizer
 from jaxpoly.csvfit._cells import SPREADSHEET_ERROR, is_value, tidy
 
 MAX_BYTES = 2**30
+# The library judges a reading by how much it looks like prose, which a table of symbols does not.
+# So it gets a short list and a lenient threshold, and UTF-8 wins wherever it fits.
+ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "cp1252"]
 SAMPLE = 1000  # lines that decide the layout
 
 COMMENT = re.compile(rf"\s*(?!{SPREADSHEET_ERROR})(?:#+|%+|//)")
@@ -33,7 +36,8 @@ def read_lines(name: str) -> list[str]:
         raise ValueError(f"cannot read {name}: {error.strerror}") from None
     if data is None or len(data) > MAX_BYTES:
         raise ValueError(f"{name} is larger than the limit of 1 GiB")
-    decoded = charset_normalizer.from_bytes(data, cp_isolation=["utf_8", "utf_16", "cp1252"]).best()
+    readings = charset_normalizer.from_bytes(data, cp_isolation=ENCODINGS, threshold=0.5)
+    decoded = min(readings, key=lambda r: "utf_8" not in r.could_be_from_charset, default=None)
     if decoded is None:
         raise ValueError(f"{name} is binary, or in an unknown encoding: save it as CSV in UTF-8")
     if not (text := str(decoded).lstrip("\ufeff")).strip():
