@@ -43,7 +43,7 @@ def python_loop(trials: int) -> list:
 @functools.partial(jax.jit, static_argnums=0)
 def _polyfits(trials: int, key: jax.Array) -> list:
     def curve(degree: int, x: jax.Array) -> jax.Array:
-        return jnp.polyval(jnp.polyfit(x, target(x), degree), GRID.copy())
+        return jnp.polyval(jnp.asarray(jnp.polyfit(x, target(x), degree)), GRID.copy())
 
     x = 5 * jax.random.uniform(key, (trials, 5))
     curves = [jax.vmap(functools.partial(curve, degree))(x) for degree in DEGREES]

@@ -22,19 +22,30 @@ def main() -> None:
     figure, panels = plot.canvas(2, title="Much the same bias, far more variance (note the scales)")
     for row, axes in enumerate(panels):
         plot.stacked_errors(axes, result, row)
-        print(f"Degree {result.degrees[row]}: bias² {result.bias2[row]:.3g}, variance {result.variance[row]:.3g}.")
+        print(
+            f"Degree {result.degrees[row]}: bias² {result.bias2[row]:.3g}, "
+            f"variance {result.variance[row]:.3g}."
+        )
     figure.savefig(out / "bias_variance.png")
 
     print(f"The exact variance of degree 4 on this grid is {exact:.6f}.")
     figure, (axes,) = plot.canvas(title="The variance of degree 4: error against the exact answer")
     for sampler, colour in ("plain", plot.ORANGE), ("adaptive", plot.BLUE):
         variances = [
-            [jp.bias_variance(degrees=4, test_x=GRID, trials=n, sampler=sampler, seed=s).variance[0] for s in range(SEEDS)]
+            [
+                jp.bias_variance(
+                    degrees=4, test_x=GRID, trials=n, sampler=sampler, seed=s
+                ).variance[0]
+                for s in range(SEEDS)
+            ]
             for n in TRIALS
         ]
         errors = 100 * np.sqrt(np.mean((np.array(variances) / exact - 1) ** 2, axis=1))
         axes.loglog(TRIALS, errors, "o-", color=colour, lw=2.5, label=f"{sampler} sampler")
-        print(f"The {sampler} sampler is off by {errors[0]:.3g}% at {TRIALS[0]:,} trials and {errors[-1]:.2g}% at {TRIALS[-1]:,}.")
+        print(
+            f"The {sampler} sampler is off by {errors[0]:.3g}% at {TRIALS[0]:,} trials "
+            f"and {errors[-1]:.2g}% at {TRIALS[-1]:,}."
+        )
     axes.yaxis.set_major_formatter("{x:g}%")
     plot.label(axes, "trials", f"RMS error over {SEEDS} seeds")
     figure.savefig(out / "convergence.png")

@@ -16,7 +16,9 @@ X, GRID = np.linspace(-3, 3, 50), np.linspace(-3, 3, 200)
 
 def draw_data(axes: Axes, y: np.ndarray, optimum: np.ndarray) -> None:
     axes.scatter(X, y, color="black", s=20, label="data")
-    axes.plot(GRID, jp.predict(optimum, GRID), "--", color=plot.GREEN, lw=2.5, label="closed-form optimum")
+    axes.plot(
+        GRID, jp.predict(optimum, GRID), "--", color=plot.GREEN, lw=2.5, label="closed-form optimum"
+    )
 
 
 def animate(y: np.ndarray, run: jp.Descent, optimum: np.ndarray, path: Path) -> None:
@@ -36,8 +38,14 @@ def main() -> None:
     y, fresh = jp.predict(TRUTH, X) + 2 * np.random.default_rng(0).normal(size=(2, len(X)))
     run, optimum = jp.descend(START, X, y, STEPS, lr=RATE), jp.solve(X, y, 3)
     least = jp.loss(optimum, X, y)
-    print(f"Loss: {run.losses[0]:.1f} at the start, {run.losses[-1]:.1f} after {STEPS} steps, {least:.1f} at the optimum.")
-    print(f"Loss on a fresh test set: {jp.loss(run.coef, X, fresh):.1f} (optimum: {jp.loss(optimum, X, fresh):.1f}).")
+    print(
+        f"Loss: {run.losses[0]:.1f} at the start, {run.losses[-1]:.1f} after {STEPS} steps, "
+        f"{least:.1f} at the optimum."
+    )
+    print(
+        f"Loss on a fresh test set: {jp.loss(run.coef, X, fresh):.1f} "
+        f"(optimum: {jp.loss(optimum, X, fresh):.1f})."
+    )
     print(f"Coefficients: {run.coef.round(2)} by descent, {optimum.round(2)} in closed form.")
     print("The loss looks flat, yet the coefficients have not converged.")
     print(f"Cross-validation picks degree {jp.cross_validate(X, y, 10).best}.")
@@ -45,11 +53,15 @@ def main() -> None:
     figure, (axes,) = plot.canvas(title="A cubic fitted by gradient descent")
     draw_data(axes, y, optimum)
     axes.plot(GRID, jp.predict(START, GRID), color="grey", lw=2.5, label="initial")
-    axes.plot(GRID, jp.predict(run.coef, GRID), color=plot.RED, lw=2.5, label=f"after {STEPS} steps")
+    axes.plot(
+        GRID, jp.predict(run.coef, GRID), color=plot.RED, lw=2.5, label=f"after {STEPS} steps"
+    )
     plot.label(axes, "x", "y")
     figure.savefig(out / "gradient_descent_fit.png")
 
-    figure, (left, right) = plot.canvas(2, title="The loss looks flat while the coefficients still move")
+    figure, (left, right) = plot.canvas(
+        2, title="The loss looks flat while the coefficients still move"
+    )
     left.plot(run.losses, color=plot.RED, lw=2.5, label="descent")
     left.axhline(least, color=plot.GREEN, ls="--", lw=2, label="closed-form optimum")
     plot.label(left, "step", "loss")
@@ -57,7 +69,15 @@ def main() -> None:
         right.plot(run.path[:, power], color=colour, lw=2.5, label=["1", "x", "x²", "x³"][power])
         right.axhline(optimum[power], color=colour, ls="--")
     right.set_ylim(top=4.5)
-    plot.label(right, "step", "coefficient (dashed: optimum)", ncols=4, columnspacing=1, handlelength=1, loc="upper center")
+    plot.label(
+        right,
+        "step",
+        "coefficient (dashed: optimum)",
+        ncols=4,
+        columnspacing=1,
+        handlelength=1,
+        loc="upper center",
+    )
     figure.savefig(out / "gradient_descent_loss.png")
     animate(y, run, optimum, out / "gradient_descent.gif")
 

@@ -27,7 +27,9 @@ def main() -> None:
         print(f"Degree {fit.degree}: {errors}.")
         axes.plot(grid, fit(grid), color=colour, lw=2.5, label=f"degree {fit.degree}: {errors}")
     axes.set_ylim(-15, 35)
-    plot.label(axes, "x", "y", loc="upper center", bbox_to_anchor=(0.5, -0.18), ncols=2, columnspacing=1)
+    plot.label(
+        axes, "x", "y", loc="upper center", bbox_to_anchor=(0.5, -0.18), ncols=2, columnspacing=1
+    )
     figure.savefig(out / "overfitting.png")
 
 

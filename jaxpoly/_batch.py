@@ -22,7 +22,6 @@ PIECE = 2**17  # points
 LENGTHS = (23, 184, 2048, 16384)  # each makes whole folds in `sums`
 CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
-
 _THREADS = ThreadPoolExecutor(CORES, "jaxpoly")  # they start on first use
 
 
@@ -88,11 +87,11 @@ def map_rows(
     args: tuple,
     kept: tuple,
     count: int,
-    out_axes: Any = 0,
+    shared: bool = False,
 ) -> Any:
     """`function(*static, *args)` for each of `count` rows, with arguments from `as_rows`.
 
-    Results whose `out_axes` is None are the same for all rows, and take no memory per row.
+    With `shared`, the result is a pair whose first part is the same for all rows, and is kept once.
     """
     axes = tuple(0 if varies else None for varies in jax.tree.leaves(kept))
     if xp is not np:
@@ -105,20 +104,21 @@ def map_rows(
     rows = min(rows, max(PIECE // max(width, 1), 1))
 
     def piece(first: int) -> list[np.ndarray]:
-        index: Any = slice(first, first + rows) if count >= rows else np.arange(rows) % (count or 1)
-        return [a if axis is None else _take(a, index) for a, axis in zip(leaves, axes, strict=True)]
+        index = slice(first, first + rows) if count >= rows else np.arange(rows) % (count or 1)
+        pairs = zip(leaves, axes, strict=True)
+        return [leaf if axis is None else _take(leaf, index) for leaf, axis in pairs]
 
-    program = host_program(_over_rows, (function, static, axes, out_axes, rows), piece(0), structure)
-    layout = program.structure.unflatten(program.compiled.out_info)
-    per_row = jax.tree.leaves(jax.tree.broadcast(jax.tree.map(lambda axis: axis == 0, out_axes, is_leaf=lambda a: a is None), layout))
-    results = [
-        np.empty((count, *info.shape[1:]), info.dtype) if own else None
-        for info, own in zip(program.compiled.out_info, per_row, strict=True)
+    how = function, static, axes, (None, 0) if shared else 0, rows
+    program = host_program(_over_rows, how, piece(0), structure)
+    common = program.structure.children()[0].num_leaves if shared else 0
+    results: list = [
+        np.empty((count, *a.shape[1:]), a.dtype) for a in program.compiled.out_info[common:]
     ]
+    results[:0] = [None] * common
 
     def store(first: int) -> None:
         for k, values in enumerate(program(piece(first))):
-            if per_row[k]:
+            if k >= common:
                 results[k][first : first + rows] = values[:count]
             else:
                 results[k] = np.broadcast_to(values, (count, *values.shape))

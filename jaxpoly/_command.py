@@ -18,7 +18,9 @@ class Parser(argparse.ArgumentParser):
 
     def __init__(self, name: str, description: str, examples: str) -> None:
         layout = argparse.RawDescriptionHelpFormatter
-        super().__init__(f"python -m jaxpoly.{name}", None, description, examples, formatter_class=layout)
+        super().__init__(
+            f"python -m jaxpoly.{name}", None, description, examples, formatter_class=layout
+        )
         self._negative_number_matcher = re.compile("-[^-]")
 
     def error(self, message: str) -> NoReturn:

@@ -19,7 +19,7 @@ from jaxpoly._precision import run
 from jaxpoly._series import Model, Series
 
 
-def is_small(problem: Problem) -> bool:
+def _is_small(problem: Problem) -> bool:
     """Whether padding the whole problem costs less than compiling for its own shape."""
     points = problem.series.y.shape[-1]
     return math.prod(problem.batch) * _batch.padded_length(points) <= _batch.PIECE // 4
@@ -37,7 +37,7 @@ def apply(kernel: Callable, problem: Problem, *, quick: bool = False) -> Any:
     static: tuple = (model,)
     if xp is not np:
         kernel, static = _traceable, (kernel, quick, model)
-    elif batch and not is_small(problem):
+    elif batch and not _is_small(problem):
         return _batch.from_rows(_with_shortcuts(kernel, problem, quick), batch)
     else:
         series = _batch.pad_points(series, np.nan)
@@ -78,8 +78,8 @@ def redo(kernel: Callable, problem: Problem, result: Any, failed: np.ndarray) ->
 def _with_shortcuts(kernel: Callable, problem: Problem, quick: bool) -> Any:
     shared = shares_design(problem)
     hopeful = problem.model._replace(complete=True, quick=quick and not shared)
-    rows, out_axes = math.prod(problem.batch), (None, 0) if shared else 0
-    result = _batch.map_rows(np, kernel, (hopeful,), *series_rows(problem), rows, out_axes)
+    count = math.prod(problem.batch)
+    result = _batch.map_rows(np, kernel, (hopeful,), *series_rows(problem), count, shared)
     return redo(kernel, problem, result, ~result[1][0])
 
 
@@ -89,6 +89,6 @@ def _traceable(kernel: Callable, quick: bool, model: Model, series: Series, ridg
         return result, result[1][0]
 
     # With fewer points, nearly every piece holds a series that the shortcut fails on.
-    promising = quick and len(series.y) >= 3 * model.unknowns
+    promising = quick and len(series.y) >= 2.5 * model.unknowns
     function = in_pieces(functools.partial(kernel, model), shortcut if promising else None)
     return function(series, ridge)

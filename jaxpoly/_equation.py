@@ -6,6 +6,9 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 from numpy.polynomial import Polynomial
 
+from jaxpoly._evaluate import in_powers
+from jaxpoly._precision import run
+
 if TYPE_CHECKING:
     from jaxpoly._fitted import Fit
 
@@ -39,7 +42,7 @@ def equation(fit: "Fit") -> Equation:
         return Equation(0.0, 1.0, texts, fit.stderr)
     exponent = math.floor(math.log10(fit._design.frame.scale))
     origin, unit = round(float(x.mean()), -exponent), 10.0**exponent
-    coef, stderr = fit._shifted(origin, unit)
+    coef, stderr = _shifted(fit, origin, unit)
     texts = shortest(coef, (x - origin) / unit, 16) or [f"{c:.17g}" for c in coef]
     return Equation(origin, unit, texts, stderr)
 
@@ -76,11 +79,16 @@ def as_polynomial(fit: "Fit") -> Polynomial:
     # NumPy's own map from the domain is exact for a power of two, and a multiple of a part of it.
     unit = 2.0 ** math.ceil(math.log2(fit._design.frame.scale))
     origin = round(x.mean() / unit * 64) * unit / 64
-    return Polynomial(fit._shifted(origin, unit)[0], domain=(origin - unit, origin + unit))
+    return Polynomial(_shifted(fit, origin, unit)[0], domain=(origin - unit, origin + unit))
+
+
+def _shifted(fit: "Fit", origin: float, unit: float) -> tuple[np.ndarray, np.ndarray]:
+    return run(np, in_powers, (), fit, np.float64(origin), np.float64(unit))
 
 
 def _curve(fit: "Fit") -> tuple[np.ndarray, np.ndarray]:
-    x = np.linspace(*fit._design.bounds, 128)
+    lo, hi = fit._design.bounds
+    x = np.linspace(lo, hi, 128)
     return x, fit(x)
 
 

@@ -41,10 +41,10 @@ def fit(
     if problem.xp is np and not problem.batch:
         series, lost = condense(problem.series, problem.model.degree, with_misfit=True)
         short = problem._replace(series=series)
-    refine = not problem.batch and short.series.x.low is None
-    design, (ok, *rest) = _dispatch.apply(_refined if refine else _plain, short, quick=bool(short.batch))
+    kernel = _plain if problem.batch or short.series.x.low is not None else _refined
+    design, (ok, coef, amounts, misfit) = _dispatch.apply(kernel, short, quick=bool(problem.batch))
     _checks.require(ok, problem)
-    result = Fit(ok, *rest, design, problem.model, bool(absolute_sigma))
+    result = Fit(ok, coef, amounts, misfit, design, problem.model, bool(absolute_sigma))
     return result if short.series is problem.series else _restored(result, problem, short, lost)
 
 
@@ -58,19 +58,17 @@ def _fit_one(refine: bool, model: Model, series: Series, ridge: Array | None) ->
     if not steps.fixes:  # so that quick and careful fits can stand in one batch
         steps = steps._replace(fixes=[jnp.zeros(2 * steps.norm.shape, coef.dtype)])
 
-    ratio = 1 if series.sigma is None else jnp.where(solved.present, series.sigma, 0) / solved.unit
-    count, squares = sums(
-        *(jnp.where(solved.present, v, 0).astype(coef.dtype) for v in (1, ratio**2))
-    )
-    dof = solved.present.sum() - model.unknowns
+    count, typical_sigma = solved.present.sum(), solved.unit
+    if series.sigma is not None:
+        (squares,) = sums((jnp.where(solved.present, series.sigma, 0) / solved.unit) ** 2)
+        typical_sigma *= jnp.sqrt(
+            jnp.maximum(squares, 1) / jnp.maximum(count, 1).astype(coef.dtype)
+        )
+    dof = count - model.unknowns
     if solved.penalty is not None:  # n − trace(hat matrix): the ridge's share of each qₖ is free
-        dof = dof + solved.penalty * jnp.sum(powers**2 / steps.norm[:, None])
-    typical_sigma = solved.unit * jnp.sqrt(
-        jnp.maximum(squares, count + (count == 0)) / jnp.maximum(count, 1)
-    )
-    design = Design(
-        solved.frame, steps, solved.bounds, solved.unit, typical_sigma, jnp.maximum(dof, 0)
-    )
+        dof = dof.astype(coef.dtype) + solved.penalty * jnp.sum(powers**2 / steps.norm[:, None])
+    dof = jnp.maximum(dof, 0)
+    design = Design(solved.frame, steps, solved.bounds, solved.unit, typical_sigma, dof)
     coef = jnp.where(solved.ok, coef, jnp.nan)
     return design, (solved.ok, coef, stacked(solved.solution.amounts), solved.misfit)
 

@@ -1,20 +1,16 @@
-"""`Fit`: a fitted polynomial, and what follows from it."""
+"""`Fit`: the result of `fit`."""
 
 import dataclasses
-import math
-from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 
-from jaxpoly import _batch, _checks, _equation
-from jaxpoly._precision import Abscissa, Array, as_abscissa, as_array, cast, run, working_type
-from jaxpoly._series import Frame, Model, safe_sqrt
-from jaxpoly._solver import Step, at_points, combine, expand, stacked, unstacked
-
-LEAST_DOF = 1e-6  # a ridge leaves a fraction, which below this is mostly rounding
+from jaxpoly import _equation, _evaluate
+from jaxpoly._evaluate import at_each_x, for_each_series
+from jaxpoly._precision import Array, cast, is_concrete, working_type
+from jaxpoly._series import Frame, Model
+from jaxpoly._solver import Step
 
 
 class Design(NamedTuple):
@@ -51,7 +47,7 @@ class Fit:
 
         One fit takes x of any shape. A batch takes `(..., m)`, whose leading axes broadcast.
         """
-        return self._at(_value, x)
+        return at_each_x(_evaluate.curve, self, x)
 
     @property
     def degree(self) -> int:
@@ -65,19 +61,19 @@ class Fit:
     @property
     def residual_sd(self) -> Array:
         """√(Σ (residual / sigma)² / dof). NaN when no degree of freedom is left."""
-        xp = self._xp()
-        spread, known = _spread(xp, self, absolute=False)
+        xp = working_type(self.coef)[0]
+        spread, known = _evaluate.spread(xp, self, absolute=False)
         return xp.where(known, spread / self._design.unit, xp.nan)[()]
 
     @property
     def cov(self) -> Array:
         """The covariance of `coef`, as `(..., degree + 1, degree + 1)`."""
-        return self._each(_covariance)
+        return for_each_series(_evaluate.covariance, self)
 
     @property
     def stderr(self) -> Array:
         """The standard error of each coefficient."""
-        return self._each(_in_powers)[1]
+        return for_each_series(_evaluate.in_powers, self)[1]
 
     def interval(
         self, x: Any, level: float = 0.95, kind: str = "confidence", sigma: Any = None
@@ -94,12 +90,10 @@ class Fit:
         if not 0 < level < 1:
             raise ValueError(f"level must lie between 0 and 1, as 0.95 does, not {level}")
         centre = self(x)
-        error = np.asarray(self._at(_error, x))
+        error = np.asarray(at_each_x(_evaluate.curve_error, self, x))
 
         def per_series(value: Array) -> np.ndarray:
-            return (
-                np.asarray(value)[..., None] if self.ok.ndim and np.ndim(x) else np.asarray(value)
-            )
+            return np.expand_dims(np.asarray(value), -1 if self.ok.ndim and np.ndim(x) else ())
 
         if kind == "prediction":
             scatter = per_series(self._noise())
@@ -133,119 +127,17 @@ class Fit:
         return jax.tree.map(lambda a: a[index + (slice(None),) * (a.ndim - rank)], self)
 
     def __repr__(self) -> str:
-        if not isinstance(self.ok, np.generic | np.ndarray | jax.Array) or isinstance(
-            self.coef, jax.core.Tracer
-        ):
+        if not hasattr(self.ok, "dtype") or not is_concrete(self.coef):
             return f"Fit(degree={self.degree}, coef={self.coef})"
         if self.ok.ndim or not self.ok:
-            return f"Fit(degree={self.degree}, shape={self.ok.shape}, ok: {np.sum(self.ok)} of {self.ok.size})"
+            good = f"{np.sum(self.ok)} of {self.ok.size} ok"
+            return f"Fit(degree={self.degree}, shape={self.ok.shape}, {good})"
         return _equation.describe(self._on_host())
 
     def _noise(self) -> Array:
         """The standard deviation that the fit expects of a new, typical point."""
-        spread, known = _spread(np, self, self.absolute_sigma)
+        spread, known = _evaluate.spread(np, self, self.absolute_sigma)
         return np.where(known, spread * self._design.typical_sigma / self._design.unit, np.nan)
-
-    def _shifted(self, origin: float, unit: float) -> tuple[Array, Array]:
-        """One NumPy fit's coefficients and standard errors for powers of (x − origin) / unit."""
-        return run(np, _in_powers, (), _as_arrays(self), np.asarray(origin), np.asarray(unit))
 
     def _on_host(self) -> "Fit":
         return jax.tree.map(lambda a: np.asarray(a, float if a.dtype.kind == "f" else None), self)
-
-    def _xp(self) -> Any:
-        return working_type(self.coef)[0]
-
-    def _each(self, function: Callable, *points: Abscissa, batch: Any = None) -> Any:
-        """`function(fit, *points)` for each series."""
-        xp = working_type(self.coef, *jax.tree.leaves(points))[0]
-        batch = self.ok.shape if batch is None else batch
-        args = (_as_arrays(self) if xp is np else self, *points)
-        if not batch:
-            return run(xp, function, (), *args)
-        ranks = (
-            jax.tree.map(lambda _: self.ok.ndim, self),
-            *jax.tree.map(lambda a: a.ndim - 1, points),
-        )
-        rows, kept = _batch.as_rows(xp, args, ranks, batch)
-        return _batch.from_rows(
-            _batch.map_rows(xp, function, (), rows, kept, math.prod(batch)), batch
-        )
-
-    def _at(self, function: Callable, x: Any) -> Array:
-        x = as_array("x", x)
-        xp, dtype = working_type(self.coef, x)
-        fit = self if xp is np else jax.tree.map(lambda a: _narrowed(a, dtype), self)
-        points = as_abscissa(x.reshape(x.shape if self.ok.ndim and x.ndim else -1), dtype)
-        if self.ok.ndim:
-            batch = _checks.batch_shape(fit=self.ok.shape, x=points.high.shape[:-1])
-            _checks.check_size("the size of the result", math.prod(batch) * points.high.shape[-1])
-            values = fit._each(function, points, batch=batch)
-            return values if x.ndim else values[..., 0]
-        if xp is np:
-            width = _batch.padded_length(min(x.size, _batch.LENGTHS[-1]))
-            points = _batch.pad_points(points, 0, max(-(-x.size // width), 1) * width)
-            if x.size > width:
-                points = jax.tree.map(lambda a: a.reshape(-1, width), points)
-        values = fit._each(function, points, batch=points.high.shape[:-1])
-        return values.reshape(-1)[: x.size].reshape(x.shape)[()]
-
-
-def _as_arrays(fit: Fit) -> Fit:
-    return jax.tree.map(np.asarray, fit)
-
-
-def _narrowed(leaf: Array, dtype: np.dtype) -> Array:
-    return cast(leaf, dtype) if leaf.dtype.kind == "f" else leaf
-
-
-def _spread(xp: Any, fit: Fit, absolute: bool) -> tuple[Array, Array]:
-    """The standard deviation of a y of weight 1, always finite, and whether it is known."""
-    if absolute:
-        return fit._design.unit, fit.ok
-    free = fit.dof > LEAST_DOF
-    return fit._misfit / xp.sqrt(
-        xp.where(free, fit.dof, 1).astype(fit._misfit.dtype)
-    ), fit.ok & free
-
-
-def _basis_at(fit: Fit, x: Abscissa) -> Any:
-    return expand(unstacked(fit._design.steps), at_points(*fit._design.frame.values(x, fit._model)))
-
-
-def _value(fit: Fit, x: Abscissa) -> Array:
-    missing = jnp.isnan(x.high)
-    x = jax.tree.map(
-        lambda part, at: jnp.where(missing, at, part),
-        x,
-        Abscissa(fit._design.frame.high, None if x.low is None else 0),
-    )
-    return jnp.where(fit.ok & ~missing, combine(fit._amounts, _basis_at(fit, x)), jnp.nan)
-
-
-def _error(fit: Fit, x: Abscissa) -> Array:
-    spread, known = _spread(jnp, fit, fit.absolute_sigma)
-    squares = jax.tree.map(jnp.square, _basis_at(fit, x))
-    return jnp.where(
-        known, spread * jnp.sqrt(combine(1 / fit._design.steps.norm, squares)), jnp.nan
-    )
-
-
-def _root_covariance(fit: Fit, *variable: Array) -> tuple[Array, Array, Array]:
-    """The basis in powers, a matrix R with cov = Rᵀ R, and whether that is known."""
-    frame, steps = fit._design[:2]
-    powers = stacked(expand(unstacked(steps), frame.powers(fit._model, *variable)))
-    spread, known = _spread(jnp, fit, fit.absolute_sigma)
-    return powers, powers * (spread / jnp.sqrt(steps.norm))[:, None], known
-
-
-def _covariance(fit: Fit) -> Array:
-    _, root, known = _root_covariance(fit)
-    return jnp.where(known, jnp.matmul(root.T, root, precision="highest"), jnp.nan)
-
-
-def _in_powers(fit: Fit, *variable: Array) -> tuple[Array, Array]:
-    powers, root, known = _root_covariance(fit, *variable)
-    largest = jax.lax.stop_gradient(jnp.abs(root).max(0))  # the variance alone may overflow
-    stderr = largest * safe_sqrt(((root / jnp.where(largest > 0, largest, 1)) ** 2).sum(0))
-    return combine(fit._amounts, powers), jnp.where(known, stderr, jnp.nan)

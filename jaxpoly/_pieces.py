@@ -21,7 +21,9 @@ PIECE = 2**15  # points
 def vmapped(function: Callable, axes: tuple, out_axes: Any, rows: int, *args: Any) -> Any:
     """`jax.vmap(function)(*args)`, with an entry of `axes` for each array among the arguments."""
     leaves, structure = jax.tree.flatten(args)
-    flat = jax.vmap(lambda *a: function(*structure.unflatten(a)), axes, out_axes, axis_size=rows)
+    flat = jax.vmap(
+        lambda *a: function(*jax.tree.unflatten(structure, a)), axes, out_axes, axis_size=rows
+    )
     return flat(*leaves)
 
 
@@ -48,7 +50,7 @@ def in_pieces(function: Callable, shortcut: Callable | None) -> Callable:
             def paste(leaf: Array, values: Array) -> Array:
                 return lax.dynamic_update_slice_in_dim(leaf, values, index * rows, 0)
 
-            part = structure.unflatten(map(cut, leaves, axes))
+            part = jax.tree.unflatten(structure, map(cut, leaves, axes))
             in_full = functools.partial(vmapped, function, axes, 0, rows, *part)
             if shortcut is None:
                 return jax.tree.map(paste, whole, in_full())

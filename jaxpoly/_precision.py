@@ -24,7 +24,7 @@ class Abscissa(NamedTuple):
 def as_array(name: str, value: Any) -> Array:
     """A JAX array as it is, and anything else as real NumPy numbers with NaN where masked."""
     if isinstance(value, np.ma.MaskedArray):
-        value = value.astype(float).filled(np.nan)
+        value = np.ma.filled(value.astype(float), np.nan)
     if not isinstance(value, np.ndarray | jax.Array):
         try:
             value = np.asarray(value)
@@ -90,10 +90,14 @@ def is_concrete(value: Any) -> bool:
 
 
 def compiler_options(device: Any) -> dict[str, Any]:
-    """On a CPU: use whole AVX-512 registers, and never fuse across an `optimization_barrier`."""
+    """Options for programs that we compile whole, and so can tune."""
     if device.platform != "cpu":
         return {}
-    return {"xla_cpu_prefer_vector_width": 512, "xla_disable_hlo_passes": "cse_barrier_expander"}
+    return {
+        "xla_cpu_prefer_vector_width": 512,  # or half of an AVX-512 register goes unused
+        # Never fuse across an `optimization_barrier`, and leave the cores to our own threads.
+        "xla_disable_hlo_passes": "cse_barrier_expander,cpu-parallel-task-assigner",
+    }
 
 
 @functools.cache
@@ -102,7 +106,8 @@ def _host_device() -> Any:
 
     JAX's own hands each call to another thread, and waking that takes longer than a small fit.
     """
-    return xla_client.make_cpu_client(asynchronous=False, num_devices=1).devices()[0]
+    client: Any = xla_client.make_cpu_client(asynchronous=False, num_devices=1)
+    return client.devices()[0]
 
 
 class HostProgram(NamedTuple):

@@ -53,7 +53,9 @@ def _reduce(operands: list[Array], join: Callable, neutral: float, axis: int) ->
         return lax.reduce(operands, start, join_each, [axis])
     fold = next((k for k in FOLDS if length % k == 0), FOLDS[0])
     whole = length - length % fold
-    folded = [a.reshape(*shape[:axis], fold, whole // fold, *shape[axis + 1 :]) for a in part(0, whole)]
+    folded = [
+        a.reshape(*shape[:axis], fold, whole // fold, *shape[axis + 1 :]) for a in part(0, whole)
+    ]
     totals = _reduce(lax.reduce(folded, start, join_each, [axis]), join, neutral, axis)
     if whole == length:
         return totals

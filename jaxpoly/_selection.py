@@ -64,7 +64,8 @@ def _leave_one_out(model: Model, series: Series, ridge: Array | None) -> Any:
         mse_se = safe_sqrt(scatter / jnp.maximum(count * (count - 1), 1))
         return (residual, slack), (mse, mse_se, alive & (lonely == 0))
 
-    terms = basis_values(solved.solution), stacked(solved.solution.amounts), steps.norm, steps.alive
+    solution = solved.solution
+    terms = [basis_values(solution), stacked(solution.amounts), steps.norm, steps.alive]
     if not model.intercept:  # degree 0 is then the zero polynomial
         terms = [
             jnp.insert(a[: model.degree], 0, v, 0)

@@ -78,7 +78,10 @@ class Factored(NamedTuple):
 
     @property
     def ok(self) -> Array:
-        return self.valid & self.solution.ok & jnp.isfinite(self.solution.amounts[-1])
+        steps, amounts = self.solution[:2]
+        # Where gaps were assumed away, one in x shows in α and one in y shows in the amounts.
+        alpha = steps[0].alpha if isinstance(steps, list) else steps.alpha[0]
+        return self.valid & self.solution.ok & jnp.isfinite(alpha + amounts[-1])
 
     @property
     def misfit(self) -> Array:

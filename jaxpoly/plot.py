@@ -23,20 +23,22 @@ MOST_DOTS = 20_000
 
 def canvas(columns: int = 1, rows: int = 1, title: str = "") -> tuple[Figure, list[Axes]]:
     """An empty figure that fits a slide, and its panels in reading order."""
-    figure = Figure(figsize=(max(4.6 * columns, 8), 1.2 + 3.6 * rows), dpi=120, layout="constrained")
+    figure = Figure(
+        figsize=(max(4.6 * columns, 8), 1.2 + 3.6 * rows), dpi=120, layout="constrained"
+    )
     figure.suptitle(textwrap.fill(title, int(figure.get_figwidth() * 8)), size=15, parse_math=False)
     return figure, list(figure.subplots(rows, columns, squeeze=False).flat)
 
 
-def label(axes: Axes, x: str, y: str, title: str = "", **legend: Any) -> None:
+def label(axes: Axes, x: str, y: str, title: str = "", legend: bool = True, **placing: Any) -> None:
     """Name the axes and add the legend. The text is drawn as it is, never as markup."""
     axes.set_xlabel(x, size=13, parse_math=False)
     axes.set_ylabel(y, size=13, parse_math=False)
     axes.set_title(title, size=13, parse_math=False)
     axes.tick_params(labelsize=11)
     axes.spines[["top", "right"]].set_visible(False)
-    if axes.get_legend_handles_labels()[0]:
-        axes.legend(fontsize=11, **legend)
+    if legend and axes.get_legend_handles_labels()[0]:
+        axes.legend(fontsize=11, **placing)
 
 
 def decomposition(result: Decomposition) -> Figure:
@@ -44,8 +46,17 @@ def decomposition(result: Decomposition) -> Figure:
     figure, (curves, *panels) = canvas(1 + len(result.degrees), 1, _title([result]))
     order = np.argsort(result.x)
     curves.plot(result.x[order], result.truth[order], color="black", lw=2.5, label="truth")
-    for degree, mean, colour in zip(result.degrees, result.mean_curve, itertools.cycle([GREEN, RED, PURPLE])):
-        curves.plot(result.x[order], mean[order], "--", color=colour, lw=2.5, label=f"mean fit, degree {degree}")
+    for degree, mean, colour in zip(
+        result.degrees, result.mean_curve, itertools.cycle([GREEN, RED, PURPLE])
+    ):
+        curves.plot(
+            result.x[order],
+            mean[order],
+            "--",
+            color=colour,
+            lw=2.5,
+            label=f"mean fit, degree {degree}",
+        )
     label(curves, "x", "y", "The mean of all the fits")
     for row, axes in enumerate(panels):
         stacked_errors(axes, result, row)
@@ -58,22 +69,33 @@ def stacked_errors(axes: Axes, result: Decomposition, row: int) -> None:
     at_least = "at least " * (status == "heavy-tailed")
     layers = [
         (f"bias², mean {result.bias2[row]:.3g}", result.bias2_curve[row], BLUE),
-        (f"variance, mean {at_least}{result.variance[row]:.3g}", result.variance_curve[row], ORANGE),
-        (f"noise, {result.noise[row]:.3g}", np.full(len(order), result.noise[row] or np.nan), "silver"),
+        (
+            f"variance, mean {at_least}{result.variance[row]:.3g}",
+            result.variance_curve[row],
+            ORANGE,
+        ),
+        (
+            f"noise, {result.noise[row]:.3g}",
+            np.full(len(order), result.noise[row] or np.nan),
+            "silver",
+        ),
     ]
     if drawn := [(name, y[order], colour) for name, y, colour in layers if np.isfinite(y).all()]:
         names, heights, colours = zip(*drawn, strict=True)
         axes.stackplot(result.x[order], heights, labels=names, colors=colours)
     axes.margins(x=0.02)
-    note = {"infinite": ": the variance is infinite", "heavy-tailed": " (heavy-tailed)"}.get(status, "")
+    note = {"infinite": ": the variance is infinite", "heavy-tailed": " (heavy-tailed)"}.get(
+        status, ""
+    )
     label(axes, "x", "squared error", f"Degree {result.degrees[row]}{note}", loc="upper right")
     axes.set_ylim(0, axes.get_ylim()[1] * 1.2)
 
 
 def tradeoff(results: Decomposition | Sequence[Decomposition]) -> Figure:
-    """Bias², variance, noise and their sum, against whichever of degree, points and ridge varies most.
+    """Bias², variance, noise and their sum, against degree, points or ridge.
 
-    The other two get a panel for each of their combinations.
+    Whichever has the most values runs along the x axis. The other two
+    get a panel for each of their combinations.
     """
     results = [results] if isinstance(results, Decomposition) else results
     rows = [row for result in results for row in result.rows()]
@@ -81,14 +103,17 @@ def tradeoff(results: Decomposition | Sequence[Decomposition]) -> Figure:
     along = max(levels, key=levels.__getitem__)
     groups: dict[str, list[table.Row]] = {}
     for row in sorted(rows, key=lambda row: row[along]):
-        others = [f"{name} {row[name]:g}" for name in levels if name != along and (levels[name] > 1 or name == "degree")]
+        others = [
+            f"{name} {row[name]:g}"
+            for name in levels
+            if name != along and (levels[name] > 1 or name == "degree")
+        ]
         groups.setdefault(", ".join(others), []).append(row)
     columns = min(len(groups), 3)
     figure, panels = canvas(columns, -(-len(groups) // columns), _title(results))
     for axes, (title, group) in zip(panels, groups.items(), strict=False):
         _tradeoff_panel(axes, group, along, table.best_row(rows))
-        label(axes, along, "squared error", title)
-        axes.get_legend().remove()
+        label(axes, along, "squared error", title, legend=False)
     for axes in panels[len(groups) :]:
         axes.remove()
     parts = np.array([[row[name] for name in ("mse", "bias2", "variance")] for row in rows])
@@ -97,7 +122,11 @@ def tradeoff(results: Decomposition | Sequence[Decomposition]) -> Figure:
         least = max(np.nanmin(parts), np.nanmin(np.fmax.reduce(parts, 1)) / 1e4)
         for axes in figure.axes:
             axes.set(yscale="log", ylim=(least / 2, np.nanmax(parts) * 3))
-    entries = {name: handle for a in figure.axes for handle, name in zip(*a.get_legend_handles_labels(), strict=True)}
+    entries = {
+        name: handle
+        for a in figure.axes
+        for handle, name in zip(*a.get_legend_handles_labels(), strict=True)
+    }
     entries["± 2 standard errors"] = Patch(color="grey", alpha=0.25, lw=0)
     figure.legend(entries.values(), entries, loc="outside lower center", ncols=4, fontsize=11)
     return figure
@@ -113,14 +142,17 @@ def fit(
     """The data with the fit and its bands, the residuals, and the cross-validation curve."""
     figure, panels = canvas(2 if validation is None else 3, 1, f"{names[1]} against {names[0]}")
     stride = -(-len(x) // MOST_DOTS)
-    x, y, grid = np.asarray(x)[::stride], np.asarray(y)[::stride], np.linspace(*result._design.bounds, 400)
+    grid = np.linspace(np.nanmin(x), np.nanmax(x), 400)
+    x, y = np.asarray(x)[::stride], np.asarray(y)[::stride]
     dots = {"s": np.clip(3000 / len(x), 2, 36), "color": "black", "alpha": 0.7, "lw": 0}
     sampled = f" (1 row in {stride})" * (stride > 1)
     panels[0].scatter(x, y, **dots, label=f"data{sampled}")
     panels[0].plot(grid, result(grid), color=RED, lw=2.5, label=f"fit, degree {result.degree}")
     for kind, alpha in ("confidence", 0.35), ("prediction", 0.12):
         lower, upper = result.interval(grid, kind=kind)
-        panels[0].fill_between(grid, lower, upper, color=RED, alpha=alpha, lw=0, label=f"95% {kind}")
+        panels[0].fill_between(
+            grid, lower, upper, color=RED, alpha=alpha, lw=0, label=f"95% {kind}"
+        )
     label(panels[0], *names, "The fit")
     panels[1].scatter(x, y - result(x), **dots, label=f"data − fit{sampled}")
     panels[1].axhline(0, color=RED, lw=2)
@@ -128,7 +160,9 @@ def fit(
     if validation is not None:
         valid = np.isfinite(validation.mse)
         degrees, mse, se = (np.asarray(a)[valid] for a in validation[:3])
-        panels[2].errorbar(degrees, mse, se, fmt="o-", color=BLUE, capsize=3, label="± 1 standard error")
+        panels[2].errorbar(
+            degrees, mse, se, fmt="o-", color=BLUE, capsize=3, label="± 1 standard error"
+        )
         _mark(panels[2], validation.best, validation.mse[validation.best], "chosen")
         if mse.min() > 0 and mse.max() > 20 * mse.min():
             panels[2].set(yscale="log", ylim=(mse.min() / 4, mse.max() * 4))
@@ -150,7 +184,11 @@ def _tradeoff_panel(axes: Axes, rows: list[table.Row], along: str, best: table.R
         return np.array([row[name] for row in rows])
 
     x, status, mse = column(along), column("status"), column("mse")
-    for name, text, colour in ("bias2", "bias²", BLUE), ("variance", "variance", ORANGE), ("mse", "their sum (mse)", "black"):
+    for name, text, colour in (
+        ("bias2", "bias²", BLUE),
+        ("variance", "variance", ORANGE),
+        ("mse", "their sum (mse)", "black"),
+    ):
         y = np.where(np.isfinite(column(name)), column(name), np.nan)
         band = 2 * np.nan_to_num(column(f"{name}_se"))
         axes.plot(x, y, "o-", color=colour, lw=2.5, label=text)
@@ -160,8 +198,16 @@ def _tradeoff_panel(axes: Axes, rows: list[table.Row], along: str, best: table.R
     if (heavy := status == "heavy-tailed").any():
         axes.plot(x[heavy], mse[heavy], "^", ms=12, color=RED, label="only a lower bound")
     if (infinite := status == "infinite").any():
-        top = {"transform": axes.get_xaxis_transform(), "clip_on": False}
-        axes.plot(x[infinite], [1] * infinite.sum(), "X", ms=11, color=RED, label="infinite variance", **top)
+        top: dict[str, Any] = {"transform": axes.get_xaxis_transform(), "clip_on": False}
+        axes.plot(
+            x[infinite],
+            [1] * infinite.sum(),
+            "X",
+            ms=11,
+            color=RED,
+            label="infinite variance",
+            **top,
+        )
     if best is not None and best in rows:
         _mark(axes, best[along], best["mse"], "best")
     if along == "ridge" and x.min() == 0:

@@ -35,7 +35,9 @@ def reciprocal_target(a, lo, hi, points, x):
     return bias2, (u**2 / ((a + lo) * (a + hi)) - 2 * u * mean_log + 1) ** points / u**2 - bias2
 
 
-def numpy_bias_variance(f, degree, domain, points, noise=0.0, ridge=0.0, intercept=True, trials=40_000):
+def numpy_bias_variance(
+    f, degree, domain, points, noise=0.0, ridge=0.0, intercept=True, trials=40_000
+):
     """Bias², variance, and their standard errors, from plain draws and a QR of each dataset."""
     (lo, hi), rng = domain, np.random.default_rng(0)
     grid = lo + (hi - lo) * (np.arange(4000) + 0.5) / 4000

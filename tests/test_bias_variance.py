@@ -102,7 +102,10 @@ def test_other_setups_agree_with_numpy_and_scatter_no_more(formula, f, degree, s
     result = jp.bias_variance(formula, degree, **setup, trials=trials)
     allowed = 5 * np.hypot(figures(result, "_se"), [bias2_se, variance_se])
     assert_array_less(np.abs(figures(result) - expected), allowed + 1e-5 * np.array(expected))
-    errors = [jp.bias_variance(formula, degree, **setup, trials=trials, seed=s).variance_se for s in range(4)]
+    errors = [
+        jp.bias_variance(formula, degree, **setup, trials=trials, seed=s).variance_se
+        for s in range(4)
+    ]
     assert np.mean(errors) < 1.7 * variance_se
 
 
@@ -124,6 +127,11 @@ def test_a_grid_without_noise_has_no_variance():
     assert_allclose(figures(result), [1 / 30, 0])
 
 
+def test_a_grid_feels_a_value_that_random_points_never_meet():
+    result = jp.bias_variance("floor(x)", 0, domain=(0, 1), design="grid", points=4)
+    assert_allclose(result.bias2, 1 / 16)
+
+
 def test_noise_makes_few_points_infinite_and_leaves_the_bias():
     five, nine = (jp.bias_variance(noise=0.1, points=points) for points in (5, 9))
     assert five.status.tolist() == nine.status.tolist() == ["ok", "infinite"]
@@ -135,7 +143,9 @@ def test_noise_makes_few_points_infinite_and_leaves_the_bias():
 def test_the_median_is_a_typical_datasets_error():
     x, at = np.random.default_rng(0).uniform(0, 5, (20_000, 5)), np.linspace(0, 5, 501)
     hat = np.vander(at, 2) @ np.linalg.pinv(np.stack([x, 1 + 0 * x], -1))
-    errors = (np.einsum("dtp,dp->dt", hat, 1 / (1 + x)) - 1 / (1 + at)) ** 2 + 0.01 * (hat**2).sum(-1)
+    errors = (np.einsum("dtp,dp->dt", hat, 1 / (1 + x)) - 1 / (1 + at)) ** 2 + 0.01 * (hat**2).sum(
+        -1
+    )
     expected = np.median(np.trapezoid(errors, dx=0.002)) + 0.01
     assert_allclose(jp.bias_variance(noise=0.1).median_mse[0], expected, rtol=0.03)
 

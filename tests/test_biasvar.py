@@ -29,7 +29,9 @@ def test_the_setup_in_the_json_repeats_the_run(run):
     result = run("--target -x^2 --domain -pi -1e-1 --degrees 0,1 --trials 2e4 --seed 3 --json")
     setup = result["setup"] | {"points": 5, "ridge": 0}
     assert setup["domain"] == [-np.pi, -0.1]
-    assert [row["variance"] for row in result["rows"]] == jp.bias_variance(**setup).variance.tolist()
+    assert [row["variance"] for row in result["rows"]] == jp.bias_variance(
+        **setup
+    ).variance.tolist()
 
 
 def test_a_sweep_is_one_table_with_the_best_row_marked(run, tmp_path):

@@ -91,7 +91,9 @@ def test_standard_input_reads_as_the_file_does(run):
     assert (status, err) == (0, "") and strict_json(out) == run(EXAMPLE, "--json")
 
 
-@pytest.mark.parametrize("content, message", [(None, "cannot read"), (b"", "empty"), (b"\0\x81" * 99, "UTF-8")])
+@pytest.mark.parametrize(
+    "content, message", [(None, "cannot read"), (b"", "empty"), (b"\0\x81" * 99, "UTF-8")]
+)
 def test_an_absent_empty_or_binary_file_exits_2_with_one_line(tmp_path, content, message):
     if content is not None:
         (tmp_path / "data").write_bytes(content)

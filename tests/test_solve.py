@@ -74,6 +74,14 @@ def test_each_series_of_a_batch_stands_alone(x64, xp, shared, rows):
         assert_allclose(got[row], expected, rtol=1e-9)
 
 
+@pytest.mark.parametrize("degree, intercept", [(0, True), (1, True), (1, False)])
+def test_a_gap_in_x_alone_is_seen_in_a_large_batch(degree, intercept):
+    x = np.tile(X, (5000, 1))
+    x[7, 0] = np.nan
+    expected = exact_fit(X[1:], Y[1:], degree, intercept=intercept)[0]
+    assert_allclose(jp.solve(x, Y, degree, intercept=intercept)[7], expected)
+
+
 def test_leading_axes_broadcast():
     got = jp.solve(X + np.arange(2.0)[:, None, None], Y * np.arange(3.0)[:, None], 1)
     assert got.shape == (2, 3, 2)

@@ -97,7 +97,9 @@ def test_rows_with_a_gap_are_skipped_and_named_wherever_they_stand(gap):
 
 
 def test_other_columns_may_hold_anything():
-    table = read('id,x,y,note\nrun 1,1,2,"a, b\nc"\nrun 2,2,,?\nrun 3,3,4,5" pipe\nMean,2,3,\n', "x", "y")
+    table = read(
+        'id,x,y,note\nrun 1,1,2,"a, b\nc"\nrun 2,2,,?\nrun 3,3,4,5" pipe\nMean,2,3,\n', "x", "y"
+    )
     assert (table.y.tolist(), table.skipped_lines, table.footer_lines) == ([2, 4], [4], [6])
 
 

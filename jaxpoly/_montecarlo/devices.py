@@ -43,14 +43,14 @@ def sample(plan: Plan, numbers: Numbers, draws: Draws) -> Sample:
     """The first `SAMPLE` datasets in full. Every process gets the same."""
     rows, devices = min(plan.chunk, SAMPLE) // REPLICATES, jax.local_device_count()
 
-    def part(first: int) -> Sample:
-        stops = np.full((devices, REPLICATES), first + rows)
-        shown = _call(plan, numbers, draws, np.full(devices, first), stops)[1]
-        return Sample(*(np.concatenate(np.asarray(a)[0], -1)[..., : rows * REPLICATES] for a in shown))
+    kernel = _kernel(plan, numbers, draws)
 
-    _prepare(plan, numbers, draws)
+    def part(first: int) -> list[np.ndarray]:
+        shown = kernel(np.full(devices, first), np.full((devices, REPLICATES), first + rows))[1]
+        return [np.concatenate(np.asarray(a)[0], -1)[..., : rows * REPLICATES] for a in shown]
+
     parts = in_threads(part, list(range(0, SAMPLE // REPLICATES, rows)))
-    return parts[0] if len(parts) == 1 else Sample(*(np.concatenate(a, -1) for a in zip(*parts, strict=True)))
+    return Sample._make(np.concatenate(field, -1) for field in zip(*parts, strict=True))
 
 
 def totals(
@@ -62,16 +62,16 @@ def totals(
     peers, me = jax.process_count(), jax.process_index()
     chunks = -(-trials // plan.chunk)
     begin, end = chunks * me // peers, chunks * (me + 1) // peers
-    work = plan.chunk * cost(len(draws.shift), plan.counts) * (1 if plan.model.quick else max(plan.counts) + 1)
-    longest = max(_for_device(CALL_COST) // work, 1)
-    wave = threads * devices * longest
+    work = plan.chunk * cost(len(draws.shift), plan.counts)
+    work *= 1 if plan.model.quick else max(plan.counts) + 1
+    wave = threads * devices * max(_for_device(CALL_COST) // work, 1)
+    kernel = _kernel(plan, numbers, draws)
 
     def part(edges: np.ndarray) -> list[Totals]:
         stops = np.minimum(edges[1:, None] * rows, replicate_sizes(trials))
-        sums = _call(plan, numbers, draws, edges[:-1] * rows, stops)[0]
-        return _unstack(sums)
+        stack = (np.asarray(field, float) for field in kernel(edges[:-1] * rows, stops)[0])
+        return [Totals(*fields) for fields in zip(*stack, strict=True)]
 
-    _prepare(plan, numbers, draws)
     parts: list[Totals] = []
     for first in range(begin, max(end, begin + 1), wave):
         count = min(wave, end - first)
@@ -90,10 +90,6 @@ def _for_device(table: dict[str, int]) -> int:
     return table.get(jax.default_backend(), table["other"])
 
 
-def _unstack(stack: Totals) -> list[Totals]:
-    return [Totals(*row) for row in zip(*(np.asarray(a, float) for a in stack), strict=True)]
-
-
 def _merged(parts: list[Totals]) -> Totals:
     return functools.reduce(functools.partial(merge, np), parts)
 
@@ -105,15 +101,15 @@ def sharded(plan: Plan, mesh: Mesh) -> Any:
         return jax.tree.map(lambda a: a[None], run_rows(plan, numbers, draws, first[0], stop[0]))
 
     every, own = PartitionSpec(), PartitionSpec(*mesh.axis_names)
-    specs = (every, every, own, own)
-    return jax.jit(jax.shard_map(on_device, mesh=mesh, in_specs=specs, out_specs=own, check_vma=False))
+    specs: dict[str, Any] = {"in_specs": (every, every, own, own), "out_specs": own}
+    return jax.jit(jax.shard_map(on_device, mesh=mesh, **specs, check_vma=False))
 
 
 @functools.lru_cache(maxsize=64)
 def _compile(plan: Plan, structure: Any, types: tuple) -> Any:
     devices = jax.local_devices()
     shapes = structure.unflatten([jax.ShapeDtypeStruct(*kind) for kind in types])
-    first, stop = (np.zeros(shape, np.int32) for shape in (len(devices), (len(devices), REPLICATES)))
+    first, stop = np.zeros(len(devices), np.int32), np.zeros((len(devices), REPLICATES), np.int32)
 
     def build() -> Any:
         with jax.enable_x64(shapes[0].nodes.dtype == np.float64):
@@ -123,11 +119,13 @@ def _compile(plan: Plan, structure: Any, types: tuple) -> Any:
     return in_background(build)
 
 
-def _prepare(plan: Plan, numbers: Numbers, draws: Draws) -> Any:
+def _kernel(plan: Plan, numbers: Numbers, draws: Draws) -> Callable:
+    """The compiled kernel, as a function of each device's first row and each replicate's stop."""
     leaves, structure = jax.tree.flatten((numbers, draws))
-    return _compile(plan, structure, tuple((a.shape, a.dtype) for a in leaves))
+    compiled = _compile(plan, structure, tuple((a.shape, a.dtype) for a in leaves))
 
+    def call(first: np.ndarray, stop: np.ndarray) -> tuple[Totals, Sample]:
+        with jax.enable_x64(numbers.nodes.dtype == np.float64):
+            return compiled(numbers, draws, first.astype(np.int32), stop.astype(np.int32))
 
-def _call(plan: Plan, numbers: Numbers, draws: Draws, first: np.ndarray, stop: np.ndarray) -> Any:
-    with jax.enable_x64(numbers.nodes.dtype == np.float64):
-        return _prepare(plan, numbers, draws)(numbers, draws, first.astype(np.int32), stop.astype(np.int32))
+    return call

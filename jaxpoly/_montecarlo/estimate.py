@@ -1,5 +1,6 @@
 """`bias_variance`: from a checked setup to a `Decomposition`."""
 
+import math
 import time
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -89,10 +90,12 @@ def decompose(setup: Setup, progress: Callable[[int], Any] | None = None) -> Dec
 
     def figure(estimates: np.ndarray, exists: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The estimate, and its standard error by the jackknife."""
-        others = estimates[1:]
-        error = np.sqrt((len(others) - 1) * others.var(0)) if len(others) else 0 if fixed else np.nan
-        error = np.hypot(error, DROPPED_DOUBT * found.dropped / setup.trials * estimates[0])
-        return np.where(exists, estimates[0] * unit2, np.inf), np.where(exists, error * unit2, np.nan)
+        value, others = estimates[0] * unit2, estimates[1:]
+        error = np.sqrt((len(others) - 1) * others.var(0)) * unit2 if len(others) else np.nan
+        error = np.hypot(
+            0 if fixed else error, DROPPED_DOUBT * value * found.dropped / setup.trials
+        )
+        return np.where(exists, value, np.inf), np.where(exists, error, np.nan)
 
     unit2, noise = nodes.unit**2, np.full(len(finite), setup.noise**2)
     bias2, variance = nodes.bias2(found.mean), np.maximum(found.variance @ nodes.weights, 0)
@@ -121,13 +124,16 @@ def decompose(setup: Setup, progress: Callable[[int], Any] | None = None) -> Dec
     )
 
 
-def compiled_parts(setup: Setup, nodes: Measure) -> tuple[Plan, Numbers]:
+def _plan_and_numbers(setup: Setup, nodes: Measure) -> tuple[Plan, Numbers]:
     """What the kernel needs to know of an experiment."""
     (lo, hi), degree, counts = setup.domain, max(setup.degrees), tuple(setup.counts.tolist())
     eps = float(np.finfo(setup.dtype).eps)
     # On random points the three-term recurrence loses about exp(8 degree / √points) of accuracy.
-    quick = setup.design is None and not setup.ridge and degree**2 <= -0.6 * np.log10(eps) * setup.points
-    model = Model(degree, setup.intercept, complete=True, quick=bool(quick))
+    gentle = degree**2 <= -0.6 * math.log10(eps) * setup.points
+    quick = gentle and setup.design is None and not setup.ridge
+    model = Model(degree, setup.intercept, complete=True, quick=quick)
+    # In float64 hardly any dataset is in doubt, so three points are enough to judge by.
+    probes = [nodes.probes, [1 / 3] * 3] if eps < 1e-10 else [nodes.nodes, nodes.weights]
     middle = lo / 2 + hi / 2
     high = float(setup.dtype.type(middle))
     numbers = Numbers(
@@ -137,8 +143,7 @@ def compiled_parts(setup: Setup, nodes: Measure) -> tuple[Plan, Numbers]:
         noise=np.full(len(counts), (setup.noise / nodes.unit) ** 2) if setup.noise else None,
         nodes=nodes.nodes,
         weights=nodes.weights,
-        # In float64 hardly any dataset is in doubt, so three points are enough to judge by.
-        probes=np.array([nodes.probes, [1 / 3] * 3] if eps < 1e-10 else [nodes.nodes, nodes.weights]),
+        probes=np.array(probes),
         centre=nodes.reference,
         inexact=~nodes.exact,
         floor=nodes.floor,
@@ -151,20 +156,21 @@ def compiled_parts(setup: Setup, nodes: Measure) -> tuple[Plan, Numbers]:
 def _exactly(setup: Setup, nodes: Measure) -> Estimate:
     """A fit is linear in y, so one fit without the noise gives the mean, and the variance too."""
     assert setup.design is not None
-    plan, numbers = compiled_parts(setup, nodes)
+    plan, numbers = _plan_and_numbers(setup, nodes)
     data = setup.design[:, None], values(setup.target, setup.design)[:, None] / nodes.unit
-    numbers = numbers._replace(rounding=np.zeros(()))
-    fits = run(np, fit_block, (plan,), numbers, *data)
-    if not fits.kept.all():
+    numbers, ones = numbers._replace(rounding=np.zeros(())), np.ones(len(setup.degrees))
+    signal = run(np, fit_block, (plan,), numbers._replace(inexact=ones), *data)
+    noise = run(np, fit_block, (plan,), numbers._replace(inexact=0 * ones), *data)
+    if not signal.kept.all():
         raise ValueError("the design's x are too close together for this degree: set a ridge")
-    mean = fits.deviation[..., 0]
-    variance = run(np, fit_block, (plan,), numbers._replace(inexact=0 * numbers.inexact), *data).square
-    return Estimate(mean[None], variance[None, ..., 0], np.array("exact"))
+    mean = signal.deviation[..., 0]
+    mean[nodes.exact & (np.abs(mean).max(1) < 1e-12)] = 0  # all that is left is rounding
+    return Estimate(mean[None], noise.square[None, ..., 0], np.array("exact"))
 
 
 def _sampled(setup: Setup, nodes: Measure, finite: np.ndarray, progress: Any) -> Estimate:
     processes.check_agreement(setup)
-    plan, numbers = compiled_parts(setup, nodes)
+    plan, numbers = _plan_and_numbers(setup, nodes)
     numbers, draws, median_mse, median_error = pilot.tune(setup, nodes, plan, numbers, finite)
     totals = devices.totals(plan, numbers, draws, setup.trials, progress or (lambda done: None))
     sizes = devices.replicate_sizes(setup.trials)
@@ -182,5 +188,5 @@ def _sampled(setup: Setup, nodes: Measure, finite: np.ndarray, progress: Any) ->
     mean, square = (with_each_left_out(sums) / count for sums in (totals.deviation, totals.square))
     heavy = verdict.cannot_vouch(setup, totals, total_error, windows=draws.widths is not None)
     offset = (numbers.centre - nodes.reference) * numbers.inexact[:, None]
-    status = np.where(heavy, "heavy-tailed", "ok")
-    return Estimate(mean + offset, square - mean**2, status, median_mse, totals.dropped.sum(1).astype(int))
+    status, dropped = np.where(heavy, "heavy-tailed", "ok"), totals.dropped.sum(1).astype(int)
+    return Estimate(mean + offset, square - mean**2, status, median_mse, dropped)

@@ -38,7 +38,9 @@ _OPERATORS = {
     ast.USub: operator.neg,
     ast.UAdd: operator.pos,
 }
-_TYPESET = str.maketrans({"^": "**", "−": "-", "×": "*", "·": "*", "π": "pi", "²": "**2", "³": "**3"})
+_TYPESET = str.maketrans(
+    {"^": "**", "−": "-", "×": "*", "·": "*", "π": "pi", "²": "**2", "³": "**3"}
+)
 
 
 @dataclasses.dataclass(frozen=True)

@@ -108,7 +108,10 @@ def fit_block(plan: Plan, numbers: Numbers, x: Array, y: Array) -> Fits:
     square = deviation**2
     if numbers.noise is not None:
         noise = numbers.noise[:, None, None]
-        spread = gain(basis) if numbers.ridge is None else total(lambda _, term: term, _ridge_noise(solution, basis))
+        if numbers.ridge is None:
+            spread = gain(basis)
+        else:
+            spread = total(lambda _, term: term, _ridge_noise(solution, basis))
         square = stored(square + jnp.where(noise > 0, noise * spread, 0))
     error = stored(sums(square * numbers.weights[:, None], axis=1)[0])
     (probed,) = sums(gain(basis_at(numbers.probes[0])) * numbers.probes[1][:, None], axis=1)
@@ -130,15 +133,19 @@ def run_rows(plan: Plan, numbers: Numbers, draws: Draws, first: Array, stop: Arr
         t, unwarped, weight = draw(draws, row)
         x = stored(numbers.frame.high + (numbers.frame.low + numbers.frame.scale * t))
         fits = fit_block(plan, numbers, x, stored(plan.target(jnp, x) * numbers.inverse_unit))
-        wanted = row < stops
-        weight = stored(jnp.where(wanted, weight, 0))
+        weight = stored(jnp.where(row < stops, weight, 0))
         used = stored(jnp.where(fits.kept, weight, 0))
+
+        def weighted(values: Array, used: Array) -> Array:
+            return jnp.where(used > 0, used * values, 0)
+
         totals = Totals(
-            used,
-            weight - used,
-            (used < weight).astype(weight.dtype),
-            *(jnp.where(used[:, None] > 0, used[:, None] * a, 0) for a in fits[:2]),
-            jnp.where(used > 0, used * fits.error, 0),
+            weight=used,
+            lost_weight=weight - used,
+            dropped=(used < weight).astype(weight.dtype),
+            deviation=weighted(fits.deviation, used[:, None]),
+            square=weighted(fits.square, used[:, None]),
+            peaks=weighted(fits.error, used),
         )
         return totals, Sample(unwarped, used, fits.deviation, fits.error)
 
@@ -166,7 +173,7 @@ def _collapse(totals: Totals, axis: int) -> Totals:
 
 
 def merge(xp: Any, a: Totals, b: Totals) -> Totals:
-    return Totals(*map(xp.add, a[:-1], b[:-1]), xp.maximum(a.peaks, b.peaks))
+    return Totals._make([*map(xp.add, a[:-1], b[:-1]), xp.maximum(a.peaks, b.peaks)])
 
 
 def _up_to_each_degree(counts: tuple[int, ...], steps: Any, term: Any, *per_step: Any) -> Array:
@@ -176,11 +183,13 @@ def _up_to_each_degree(counts: tuple[int, ...], steps: Any, term: Any, *per_step
         terms = [term(step, *(a[k] for a in per_step)) for k, step in enumerate(steps)]
         return functools.reduce(jnp.add, [jnp.where(k < used, a, 0) for k, a in enumerate(terms)])
     stack = jax.vmap(term)(steps, *per_step)
-    return sums(jnp.where(np.arange(len(stack))[:, None, None] < used[:, None], stack, 0), axis=1)[0]
+    return sums(jnp.where(np.arange(len(stack))[:, None, None] < used[:, None], stack, 0), axis=1)[
+        0
+    ]
 
 
 def _ridge_noise(solution: Any, basis: Any) -> Array:
-    """What each qₖ adds to the variance. Under a ridge they are not orthogonal on the data alone."""
+    """What each qₖ adds to the variance. Under a ridge, the data alone correlate them."""
     at_data, scaled = basis_values(solution), stacked(basis) / stacked(solution.steps).norm[:, None]
     k = np.arange(len(scaled))
     twice_below = (1 + np.sign(k[:, None] - k)).astype(scaled.dtype)[..., None]

@@ -63,12 +63,12 @@ def measure(setup: Setup) -> Measure:
         miss = best @ at_x[: degree + 1] - truth / unit
         weights, error, slope = to_x.mean(1), np.mean(miss**2, 1), 2 * miss @ to_x.T / len(t)
     exact = (floor < (64 * np.finfo(float).eps * setup.height / unit) ** 2) & (not setup.ridge)
-    if setup.design is not None and (setup.design.min() < lo or setup.design.max() > hi):
-        exact[:] = False
     error = np.where(exact & (error < 1e-24), 0, error)
     reference = best @ _legendre(nodes, degree)
     probes = np.sort(t)[[len(t) // 10, len(t) // 2, -1 - len(t) // 10]]
-    return Measure(unit, nodes, weights, probes, reference, floor, exact, error, slope, x, truth, to_x)
+    return Measure(
+        unit, nodes, weights, probes, reference, floor, exact, error, slope, x, truth, to_x
+    )
 
 
 def _legendre(t: np.ndarray, degree: int) -> np.ndarray:

@@ -12,6 +12,7 @@ from jaxpoly._montecarlo.kernel import SAMPLE, Numbers, Plan, Sample
 from jaxpoly._montecarlo.measure import Measure
 from jaxpoly._montecarlo.sampling import WINDOW_SHARE, WINDOWS, Draws, fresh_draws
 from jaxpoly._montecarlo.setup import Setup
+from jaxpoly._precision import Array
 
 ROUNDS = 3
 FEW = 6  # up to this many exact points, the warp alone finds the clusters, and more precisely
@@ -39,18 +40,20 @@ def tune(setup: Setup, measure: Measure, plan: Plan, numbers: Numbers, finite: n
     adaptive = setup.sampler == "adaptive"
     widths = _window_widths(setup, finite) if adaptive else None
     draws = redrawn(Draws(None, None, None, _warp(_KNOTS) if adaptive else None, widths, 0.0))
-    shift, median_mse, median_error = _typical(devices.sample(plan, numbers, draws), measure)
+    seen = devices.sample(plan, numbers, draws)
+    shift, median_mse, median_error = _typical(seen, measure)
     numbers = numbers._replace(
         centre=(numbers.centre + shift).astype(setup.dtype),
         # Where the noise makes the variance infinite, the run is for the bias alone.
         noise=None if numbers.noise is None else numbers.noise * finite,
     )
     draws = draws._replace(share=0.0 if widths is None else WINDOW_SHARE)
-    for _ in range(ROUNDS if adaptive else 0):
-        draws = redrawn(draws)
-        warp = _better_warp(draws.warp, devices.sample(plan, numbers, draws))
-        # A strong warp starves the rare datasets that the pilot missed, and undoes the windows.
-        draws = draws._replace(warp=_tamed(warp, setup.points, 8 if widths is None else 2.5))
+    for index in range(ROUNDS if adaptive else 0):
+        if index or widths is not None or setup.noise:  # otherwise the first sample serves again
+            draws = redrawn(draws)
+            seen = devices.sample(plan, numbers, draws)
+        warp = _better_warp(draws.warp, seen)
+        draws = draws._replace(warp=warp if widths is None else _tamed(warp, setup.points))
     return Tuned(numbers, redrawn(draws), median_mse, median_error)
 
 
@@ -82,8 +85,8 @@ def _window_widths(setup: Setup, finite: np.ndarray) -> np.ndarray | None:
     return np.exp(-depth * np.arange(1, WINDOWS + 1) / WINDOWS)
 
 
-def _better_warp(warp: np.ndarray, seen: Sample) -> np.ndarray:
-    """Move the points' distribution halfway to that of the points that carry the error."""
+def _better_warp(warp: Array, seen: Sample) -> np.ndarray:
+    """Move the points' distribution toward that of the points that carry the error."""
     score = np.where(seen.kept, seen.error, 0) * seen.weight.astype(float)
     # Each degree gets an equal say, or the one with the largest errors would be served alone.
     score = (score / np.maximum(score.sum(1, keepdims=True), 1e-300)).sum(0)
@@ -93,14 +96,16 @@ def _better_warp(warp: np.ndarray, seen: Sample) -> np.ndarray:
     drawn = np.bincount(bins, minlength=BINS) + 1.0
     wanted = np.bincount(bins, np.tile(score, len(seen.unwarped)), BINS)
     drawn, wanted = (np.concatenate([[0], np.cumsum(a)]) / a.sum() for a in (drawn, wanted))
-    levels = np.interp(_KNOTS, _EDGES, drawn)
-    return _warp(np.interp(levels, (drawn + wanted) / 2, chebyshev.chebval(_EDGES, warp[0])))
+    edges = chebyshev.chebval(_EDGES, warp[0])
+    # Some of the old distribution steadies the estimate, and some uniform starves no region.
+    mixture = 0.64 * wanted + 0.2 * drawn + 0.16 * (edges + 1) / 2
+    return _warp(np.interp(np.interp(_KNOTS, _EDGES, drawn), mixture, edges))
 
 
-def _tamed(warp: np.ndarray, points: int, limit: float) -> np.ndarray:
-    """Pull a warp toward none, until its weights have a mean square of at most `limit`."""
+def _tamed(warp: np.ndarray, points: int) -> np.ndarray:
+    """Pull a warp toward none, so that it cannot starve the windows' datasets."""
     unevenness = np.var(chebyshev.chebval((_EDGES[1:] + _EDGES[:-1]) / 2, warp[1]))
-    allowed = limit ** (1 / points) - 1
+    allowed = 2.5 ** (1 / points) - 1  # a dataset's weight then has a mean square of 2.5
     strength = math.sqrt(allowed / unevenness) if unevenness > allowed else 1
     return strength * warp + (1 - strength) * _warp(_KNOTS)
 
@@ -115,5 +120,7 @@ def _bernstein() -> np.ndarray:
     k = np.arange(WARP_DEGREE + 1)
     choose = [math.comb(WARP_DEGREE, j) / 2**WARP_DEGREE for j in k]
     t = chebyshev.chebpts1(WARP_DEGREE + 1)
-    coef = chebyshev.chebfit(t, choose * (1 + t[:, None]) ** k * (1 - t[:, None]) ** k[::-1], WARP_DEGREE)
+    coef = chebyshev.chebfit(
+        t, choose * (1 + t[:, None]) ** k * (1 - t[:, None]) ** k[::-1], WARP_DEGREE
+    )
     return np.stack([coef, np.vstack([chebyshev.chebder(coef), 0 * k])])

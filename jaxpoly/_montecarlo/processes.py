@@ -27,10 +27,14 @@ def gather(arrays: Sequence[np.ndarray]) -> list[Sequence[np.ndarray]]:
 
     store, name = global_state.client, f"jaxpoly/{next(_exchanges)}"
     assert store is not None
-    store.key_value_set_bytes(f"{name}/{jax.process_index()}", np.concatenate(arrays, None).tobytes())
+    store.key_value_set_bytes(
+        f"{name}/{jax.process_index()}", np.concatenate(arrays, None).tobytes()
+    )
 
     def from_process(index: int) -> list[np.ndarray]:
-        data = in_background(lambda: store.blocking_key_value_get_bytes(f"{name}/{index}", PATIENCE_MS))
+        data = in_background(
+            lambda: store.blocking_key_value_get_bytes(f"{name}/{index}", PATIENCE_MS)
+        )
         parts = np.split(np.frombuffer(data), np.cumsum([array.size for array in arrays])[:-1])
         return [part.reshape(array.shape) for part, array in zip(parts, arrays, strict=True)]
 

@@ -93,7 +93,9 @@ def _in_windows(draws: Draws, u: Array, choice: Array, place: Array) -> tuple[Ar
     assert draws.widths is not None
     n, widths = len(u), draws.widths[:, None]
     kind = jnp.minimum(choice / jnp.maximum(draws.share, 1e-30), 1) * WINDOWS
-    width = jnp.where(kind < WINDOWS, jnp.take(draws.widths, kind.astype(jnp.int32), mode="clip"), 1)
+    width = jnp.where(
+        kind < WINDOWS, jnp.take(draws.widths, kind.astype(jnp.int32), mode="clip"), 1
+    )
     strays = (kind % 1 < 0.5) & (np.arange(n) == 0)[:, None]
     # A window's centre is uniform, and it is then pushed inside: that favours the two ends.
     u = stored(jnp.where(strays, u, jnp.clip(place - width / 2, 0, 1 - width) + width * u))

@@ -42,7 +42,8 @@ class Setup(NamedTuple):
 
     @property
     def on_grid(self) -> bool:
-        return np.array_equal(self.design, np.linspace(*self.domain, self.points))
+        grid = np.linspace(*self.domain, self.points)
+        return self.design is not None and np.array_equal(self.design, grid)
 
 
 def checked(
@@ -63,7 +64,7 @@ def checked(
 ) -> Setup:
     """Fill in the defaults, and raise `ValueError` for an experiment that makes no sense."""
     curve = as_target(target)
-    listed = degrees if np.iterable(degrees) and getattr(degrees, "ndim", 1) else [degrees]
+    listed = degrees if np.iterable(degrees) else [degrees]
     degrees = tuple(whole_number("degree", degree, 0, MAX_DEGREE) for degree in listed)
     if not 0 < len(degrees) <= MAX_DEGREE + 1:
         raise ValueError(f"degrees must hold from 1 to {MAX_DEGREE + 1} degrees")
@@ -104,7 +105,10 @@ def checked(
         height = height if x is None else max(height, np.abs(values(curve, x)).max())
     if max(height, noise) > 1e100:
         raise ValueError("the target or the noise passes 1e100, too large to square: rescale it")
-    trials, seed = whole_number("trials", trials, 1, MAX_TRIALS), whole_number("seed", seed, 0, math.inf)
+    trials, seed = (
+        whole_number("trials", trials, 1, MAX_TRIALS),
+        whole_number("seed", seed, 0, math.inf),
+    )
     experiment = curve, degrees, (lo, hi), points, trials, noise, ridge, bool(intercept), fixed
     return Setup(*experiment, sampler, test_x, seed, _dtype(dtype, lo, hi, fixed), height)
 

@@ -21,7 +21,9 @@ def with_error(value: float, error: float) -> str:
     first = math.floor(math.log10(max(value, error)))
     if first >= -4 and last <= 0:
         return f"{value:.{-last}f} ± {error:.{-last}f}"
-    return f"({value / 10.0**first:.{first - last}f} ± {error / 10.0**first:.{first - last}f})e{first}"
+    return (
+        f"({value / 10.0**first:.{first - last}f} ± {error / 10.0**first:.{first - last}f})e{first}"
+    )
 
 
 def best_row(rows: list[Row]) -> Row | None:
@@ -30,7 +32,9 @@ def best_row(rows: list[Row]) -> Row | None:
     return min(finite, key=lambda row: (row["status"] == "heavy-tailed", row["mse"]), default=None)
 
 
-def report(setup: dict[str, Any], rows: list[Row], device: str, seconds: float, more: Sequence[str] = ()) -> str:
+def report(
+    setup: dict[str, Any], rows: list[Row], device: str, seconds: float, more: Sequence[str] = ()
+) -> str:
     """What was run, the table, what it shows, and where and how fast it ran."""
     if setup["design"] == "random":
         method = f"{setup['trials']:,} datasets, {setup['sampler']} sampler, seed {setup['seed']}"
@@ -94,7 +98,9 @@ def _conclusion(rows: list[Row]) -> str:
     if best is None or len(rows) == 1:
         return f"{legend}."
     doubts = [r for r in rows if r["status"] == "heavy-tailed" and r["mse"] <= best["mse"]]
-    text = f"{legend}. The {'lower' if len(rows) == 2 else 'lowest'} error is at {_name(best, rows)}"
+    text = (
+        f"{legend}. The {'lower' if len(rows) == 2 else 'lowest'} error is at {_name(best, rows)}"
+    )
     if doubts:
         return f"{text}, as far as can be told: {_name(doubts[0], rows)} has only a lower bound."
     if rival and rival["status"] != "heavy-tailed":
@@ -107,11 +113,13 @@ def _conclusion(rows: list[Row]) -> str:
 def _cautions(setup: dict[str, Any], rows: list[Row]) -> list[str]:
     notes = []
     if infinite := [row for row in rows if row["status"] == "infinite"]:
-        cause = "and the fit then magnifies the noise" if setup["noise"] else "near x = 0, where the fit must vanish but the target does not, and the fit then grows"
+        cause = ", and the fit then magnifies the noise"
+        if not setup["noise"]:
+            cause = " near x = 0, where the target is not 0 but the fit must be, and it then grows"
         needs = {row["degree"]: row["points_needed"] for row in infinite}
         cure = ", ".join(f"{points} for degree {degree}" for degree, points in needs.items())
         notes.append(
-            f"infinite: random points sometimes bunch together, {cause} without limit. Use the "
+            f"infinite: random points sometimes bunch together{cause} without limit. Use the "
             f"median mse, a typical dataset's. The cure: more points (at least {cure}), a ridge, "
             "or a grid design."
         )
@@ -123,5 +131,7 @@ def _cautions(setup: dict[str, Any], rows: list[Row]) -> list[str]:
             "a ridge or a grid design may help."
         )
     if dropped := [f"{row['dropped']:,} at {_name(row, rows)}" for row in rows if row["dropped"]]:
-        notes.append(f"Datasets dropped as too near singular for {setup['dtype']}: {'; '.join(dropped)}.")
+        notes.append(
+            f"Datasets dropped as too near singular for {setup['dtype']}: {'; '.join(dropped)}."
+        )
     return notes

@@ -34,7 +34,9 @@ def points_needed(setup: Setup, moment: int = 2) -> np.ndarray:
     return needed
 
 
-def cannot_vouch(setup: Setup, totals: Totals, total_error: np.ndarray, windows: bool) -> np.ndarray:
+def cannot_vouch(
+    setup: Setup, totals: Totals, total_error: np.ndarray, windows: bool
+) -> np.ndarray:
     """For each degree, whether the error bar may be wrong. `total_error` is Σ weight × error."""
     trials = setup.trials
     if trials < LEAST_TRIALS:
@@ -43,12 +45,13 @@ def cannot_vouch(setup: Setup, totals: Totals, total_error: np.ndarray, windows:
     with np.errstate(all="ignore"):
         shape = np.log(peaks[:, :-1] / peaks[:, -1:]).mean(1)  # Hill's estimate
         share = peaks[:, 0] / total_error
-    # A Pareto tail of shape over ½ has no variance, and so no standard error. Windows cut off the
-    # tail that noise makes, though it still looks long, so with them only a shape over 1 counts.
-    long_tail = shape > (1 if windows and setup.noise and not setup.ridge else 0.5)
+    # A Pareto tail of shape over ½ has no variance, and so no standard error. Where the rules
+    # promise a finite variance under noise, windows cut off a tail that still looks long, so
+    # there the largest dataset may have more of the total before it counts against the estimate.
+    allowance = 12 if windows and setup.noise and not setup.ridge else 3
     return (
-        (long_tail & (share > 3 * trials**-0.6))
+        ((shape > 0.5) & (share > allowance * trials**-0.6))
         | (share > max(0.05, 20 / trials))
         | (totals.lost_weight.sum(1) > MOST_DROPPED * trials)
-        | (not windows) & (setup.points < points_needed(setup, moment=4))
+        | ((setup.points < points_needed(setup, moment=4)) & (not windows))
     )

@@ -17,7 +17,7 @@ from jaxpoly._montecarlo.setup import Setup, checked
 from jaxpoly.biasvar._cluster import join
 from jaxpoly.biasvar._options import options
 
-SHARED = ("target", "degrees", "domain", "trials", "noise", "intercept", "design", "sampler", "seed", "dtype")
+SHARED = "target degrees domain trials noise intercept design sampler seed dtype"
 MOST_PANELS = 3  # of degrees drawn along x; more make a sweep
 MOST_SWEEP_PANELS = 12
 
@@ -27,7 +27,9 @@ def main(argv: list[str]) -> None:
     join(args)
     sizes = sorted(map(len, (args.degrees, args.points, args.ridge)))
     if args.plot and sizes[0] * sizes[1] > MOST_SWEEP_PANELS:
-        raise ValueError(f"--plot is limited to {MOST_SWEEP_PANELS} panels: shorten two of the lists")
+        raise ValueError(
+            f"--plot is limited to {MOST_SWEEP_PANELS} panels: shorten two of the lists"
+        )
     is_sweep = len(args.points) * len(args.ridge) > 1 or len(args.degrees) > MOST_PANELS
 
     # Each choice of test points is a run of its own, with its own error bars and verdicts.
@@ -47,9 +49,9 @@ def main(argv: list[str]) -> None:
 
 
 def _setups(args: argparse.Namespace, test_x: tuple[float, ...]) -> list[Setup]:
-    shared = {name: getattr(args, name) for name in SHARED} | {"test_x": test_x or None}
+    shared = {name: getattr(args, name) for name in SHARED.split()}
     pairs = itertools.product(args.points, args.ridge)
-    return [checked(**shared, points=points, ridge=ridge) for points, ridge in pairs]
+    return [checked(**shared, test_x=test_x or None, points=n, ridge=r) for n, r in pairs]
 
 
 @contextlib.contextmanager
@@ -74,7 +76,9 @@ def _seconds(results: dict[tuple, list[Decomposition]]) -> float:
 def _text(args: argparse.Namespace, results: dict[tuple, list[Decomposition]]) -> str:
     overall = results[tuple(args.at)]
     parts = [f"At x = {x:.12g}:\n{table.grid(_rows(results[x,]))}" for x in args.at if args.at[1:]]
-    return table.report(overall[0].setup, _rows(overall), overall[0].device, _seconds(results), parts)
+    return table.report(
+        overall[0].setup, _rows(overall), overall[0].device, _seconds(results), parts
+    )
 
 
 def _json(args: argparse.Namespace, results: dict[tuple, list[Decomposition]]) -> str:
@@ -87,4 +91,6 @@ def _json(args: argparse.Namespace, results: dict[tuple, list[Decomposition]]) -
         for row, there in zip(rows, _rows(results[x,]), strict=True):
             row.setdefault("at", []).append({"x": x} | {name: there[name] for name in PER_DEGREE})
     setup = overall[0].setup | {"points": args.points, "ridge": args.ridge}
-    return as_json({"setup": setup, "rows": rows, "device": overall[0].device, "seconds": _seconds(results)})
+    return as_json(
+        {"setup": setup, "rows": rows, "device": overall[0].device, "seconds": _seconds(results)}
+    )

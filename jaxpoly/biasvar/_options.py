@@ -3,6 +3,7 @@
 import argparse
 import contextlib
 import re
+from typing import Any
 
 import numpy as np
 
@@ -27,10 +28,10 @@ def options(argv: list[str]) -> argparse.Namespace:
     add = parser.add_argument_group("the experiment (lists make a sweep)").add_argument
     add("--target", default="1/(1+x)", metavar="FORMULA", help="the true curve (default: 1/(1+x))")
     add("--domain", nargs=2, type=real, metavar=("LO", "HI"), help="the range of x (default: 0 5)")
-    wholes = {"nargs": "+", "type": whole_numbers, "metavar": "N"}
+    wholes: dict[str, Any] = {"nargs": "+", "type": whole_numbers, "metavar": "N"}
     add("--degrees", **wholes, default=[[1, 4]], help="such as 1 4 (the default) or 0-9")
     add("--points", **wholes, default=[[5]], help="in each dataset (default: 5)")
-    reals = {"nargs": "+", "type": real_numbers}
+    reals: dict[str, Any] = {"nargs": "+", "type": real_numbers}
     add("--ridge", **reals, default=[[0.0]], metavar="L", help="the penalty (default: 0)")
     add("--noise", type=real, metavar="SD", help="the standard deviation of y (default: 0)")
     add("--no-intercept", dest="intercept", action="store_false", help="fit through the origin")
@@ -80,7 +81,9 @@ def whole(text: str) -> int:
 
 def real_numbers(text: str) -> list[float]:
     if re.fullmatch(r"-?\d+,\d+", text):
-        raise argparse.ArgumentTypeError(f"{text!r} may be one number or two: use a point or a space")
+        raise argparse.ArgumentTypeError(
+            f"{text!r} may be one number or two: use a point or a space"
+        )
     return [real(part) for part in text.strip(",").split(",")]
 
 

@@ -7,7 +7,24 @@ from collections.abc import Sequence
 import numpy as np
 
 MISSING = frozenset(
-    {"", "?", "-", "--", "–", "—", ".", "na", "n/a", "n.a.", "nan", "-nan", "<na>", "nat", "null", "none"}
+    {
+        "",
+        "?",
+        "-",
+        "--",
+        "–",
+        "—",
+        ".",
+        "na",
+        "n/a",
+        "n.a.",
+        "nan",
+        "-nan",
+        "<na>",
+        "nat",
+        "null",
+        "none",
+    }
 )
 SPREADSHEET_ERROR = r"#(?:N/A|NV|DIV/0!|VALUE!|NUM!|REF!|NAME\?|NULL!)"
 
@@ -35,7 +52,9 @@ def tidy(cell: str) -> str:
 
 
 def is_missing(cell: str) -> bool:
-    return cell.lower() in MISSING or (cell[0] == "#" and bool(re.fullmatch(SPREADSHEET_ERROR, cell)))
+    return cell.lower() in MISSING or (
+        cell[0] == "#" and bool(re.fullmatch(SPREADSHEET_ERROR, cell))
+    )
 
 
 def is_value(cell: str) -> bool:
@@ -48,7 +67,9 @@ def marks_of(cell: str) -> str:
     return "".join(mark for mark, pattern in NUMBER.items() if pattern.fullmatch(cell))
 
 
-def numbers(cells: list[str], lines: Sequence[int], name: str, mark: str | None, hint: str) -> np.ndarray:
+def numbers(
+    cells: list[str], lines: Sequence[int], name: str, mark: str | None, hint: str
+) -> np.ndarray:
     """Tidy cells as finite numbers. `mark` is the user's decimal mark, and `hint` the file's."""
     values = None
     if mark != "," and (mark or hint != ","):
@@ -59,7 +80,9 @@ def numbers(cells: list[str], lines: Sequence[int], name: str, mark: str | None,
         for cell, line in zip(cells, lines, strict=True):
             if not NUMBER[mark].fullmatch(cell):
                 detail = f" with {mark!r} as its decimal mark" if marks_of(cell) else ""
-                raise ValueError(f"line {line}: {cell[:40]!r} in column {name!r} is not a number{detail}")
+                raise ValueError(
+                    f"line {line}: {cell[:40]!r} in column {name!r} is not a number{detail}"
+                )
         standard = str.maketrans(mark, ".", ".,' ".replace(mark, ""))
         values = np.array("\n".join(cells).translate(standard).split(), float)
     if not (finite := np.isfinite(values)).all():

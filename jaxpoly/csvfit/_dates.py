@@ -38,7 +38,9 @@ def is_date(cell: str) -> bool:
     return bool(DATE.fullmatch(cell) or _COMPACT.fullmatch(cell))
 
 
-def as_days(cells: list[str], lines: Sequence[int], order: str | None) -> tuple[np.ndarray, Calendar] | None:
+def as_days(
+    cells: list[str], lines: Sequence[int], order: str | None
+) -> tuple[np.ndarray, Calendar] | None:
     """Tidy cells as days, or None if they are not dates."""
     if all(map(_COMPACT.fullmatch, cells)):
         with contextlib.suppress(ValueError):
@@ -69,14 +71,19 @@ def _order(cells: list[str], lines: Sequence[int], given: str | None) -> str | N
     for index, found in enumerate(map(_YEAR_LAST.match, [] if given else cells)):
         if not found:
             continue
-        where = (f"line {lines[index]}: " if lines else "") + f"the date {cells[index]!r} is ambiguous"
+        where = (
+            f"line {lines[index]}: " if lines else ""
+        ) + f"the date {cells[index]!r} is ambiguous"
         if len(found[4]) < 4:
             raise ValueError(f"{where}, with a short year: give --dates dmy or --dates mdy")
         if int(found[3]) > 12:
             return "mdy"
         if int(found[1]) > 12 or found[2] == ".":
             return "dmy"
-        doubt = doubt or f"{where}, as the day or the month may come first: give --dates dmy or --dates mdy"
+        doubt = (
+            doubt
+            or f"{where}, as the day or the month may come first: give --dates dmy or --dates mdy"
+        )
     if doubt:
         raise ValueError(doubt)
     return given
@@ -98,7 +105,9 @@ def _day(text: str, order: str | None) -> datetime:
         return _parsed(text)
     # dateutil would quietly swap a day and a month that do not fit the order.
     day, month = (found[1], found[3]) if order == "dmy" else (found[3], found[1])
-    return datetime.strptime(f"{day} {month} {found[4]}", "%d %m %Y" if found[4][2:] else "%d %m %y")
+    return datetime.strptime(
+        f"{day} {month} {found[4]}", "%d %m %Y" if found[4][2:] else "%d %m %y"
+    )
 
 
 @functools.lru_cache(maxsize=2**17)

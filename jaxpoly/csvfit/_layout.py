@@ -10,8 +10,12 @@ from jaxpoly.csvfit import _rows
 from jaxpoly.csvfit._cells import is_missing, is_value, marks_of, tidy
 from jaxpoly.csvfit._rows import Row
 
-_SYMBOL = r"[pnuµμmckMG]?(?:[msgAVWNJTKCFHLlh]|Hz|Pa|Ω|ohm|mol|bar|eV|rad|min|sec|deg|ppm|dB|yr|rpm)"
-_UNIT = re.compile(rf"[(\[].*[)\]]|[-:]*|%|°\w?|units?|{_SYMBOL}[²³^\d]*(?:[/·* ]{_SYMBOL}[²³^\d]*)*")
+_SYMBOL = (
+    r"[pnuµμmckMG]?(?:[msgAVWNJTKCFHLlh]|Hz|Pa|Ω|ohm|mol|bar|eV|rad|min|sec|deg|ppm|dB|yr|rpm)"
+)
+_UNIT = re.compile(
+    rf"[(\[].*[)\]]|[-:]*|%|°\w?|units?|{_SYMBOL}[²³^\d]*(?:[/·* ]{_SYMBOL}[²³^\d]*)*"
+)
 
 
 class Layout(NamedTuple):
@@ -57,7 +61,9 @@ def layout(lines: list[str]) -> Layout:
     above = _label_rows(sample[:start], numeric)
     if separator == " ":
         above = [(number, _spaced_names(lines[number - 1], width)) for number, _ in above]
-    headers = [cells for _, cells in above if all(_at(cells, k) for k in numeric[1:]) and len(cells) > 1]
+    headers = [
+        cells for _, cells in above if all(_at(cells, k) for k in numeric[1:]) and len(cells) > 1
+    ]
     # Next to the data may come units. Further up may come titles and the names of groups.
     headers.sort(key=lambda cells: all(map(_UNIT.fullmatch, cells)))
     if not headers or all(map(_UNIT.fullmatch, headers[0])):
@@ -72,7 +78,9 @@ def layout(lines: list[str]) -> Layout:
         used = (k for k in range(width) if any(_at(cells, k) for cells in data))
         names = {k: _at(headers[0] if headers else [], k) or f"column {k + 1}" for k in used}
     marks = {marks_of(cell) for cells in data for cell in cells} & {".", ","}
-    return Layout(separator, sample[start][0], width, names, headers, marks.pop() if len(marks) == 1 else "")
+    return Layout(
+        separator, sample[start][0], width, names, headers, marks.pop() if len(marks) == 1 else ""
+    )
 
 
 def trimmed(cells: list[str]) -> list[str]:
@@ -84,18 +92,32 @@ def trimmed(cells: list[str]) -> list[str]:
 
 
 def too_wide(line: int, cells: int, width: int, separator: str) -> str:
-    cause = ": put quotes around a cell that holds a decimal comma or a thousands comma" * (separator == ",")
+    cause = ": put quotes around a cell that holds a decimal comma or a thousands comma" * (
+        separator == ","
+    )
     return f"line {line} has {cells} cells, but the table has {width} columns{cause}"
 
 
 def _first_data(sample: list[Row]) -> tuple[list[int], int]:
     """The columns that hold values, and the index of the first row of data."""
     kinds = [[_kind(cell) for cell in cells] for _, cells in sample]
-    busy = [row for row in kinds if row.count("value") > 1] or [row for row in kinds if "value" in row]
+    busy = [row for row in kinds if row.count("value") > 1] or [
+        row for row in kinds if "value" in row
+    ]
     counts = collections.Counter(cell for row in busy for cell in enumerate(row))
-    numeric = sorted(k for k, kind in counts if kind == "value" and counts[k, kind] > counts[k, "text"] and 10 * counts[k, kind] > len(busy))
+    numeric = sorted(
+        k
+        for k, kind in counts
+        if kind == "value"
+        and counts[k, kind] > counts[k, "text"]
+        and 10 * counts[k, kind] > len(busy)
+    )
     kinds = [[_at(row, k) for k in numeric] for row in kinds]
-    clean = (i for i, row in enumerate(kinds) if "text" not in row and row.count("value") >= min(len(row), 2))
+    clean = (
+        i
+        for i, row in enumerate(kinds)
+        if "text" not in row and row.count("value") >= min(len(row), 2)
+    )
     if not numeric or (start := next(clean, None)) is None:
         raise ValueError("found no rows of numbers: the file must be a table, as text in UTF-8")
     # A row just above, with a gap or a slip in it, is data too: it must not pass for a title.
@@ -129,7 +151,7 @@ def _spaced_names(line: str, width: int) -> list[str]:
 
 
 def _commented_header(lines: list[str], separator: str, width: int) -> list[list[str]]:
-    """The last comment above the data, if it has a name for each column, as `numpy.savetxt` writes."""
+    """The last comment above the data, if it names each column, as `numpy.savetxt` writes it."""
     last = next((line for line in reversed(lines) if _rows.COMMENT.match(line)), "")
     text = _rows.COMMENT.sub("", last, count=1)
     names = trimmed(_rows.split(text, separator)) if separator != " " else []

@@ -58,7 +58,9 @@ def main(argv: list[str]) -> None:
     if args.plot:
         from jaxpoly import plot
 
-        plot.fit(fit, table.x, table.y, validation, (_x_name(table), table.names[1])).savefig(args.plot)
+        plot.fit(fit, table.x, table.y, validation, (_x_name(table), table.names[1])).savefig(
+            args.plot
+        )
 
 
 def _options(argv: list[str]) -> argparse.Namespace:
@@ -79,7 +81,12 @@ def _options(argv: list[str]) -> argparse.Namespace:
     args = parser.parse_args(argv)
     for name, degree in ("--degree", args.degree), ("--max-degree", args.max_degree):
         whole_number(name, degree or 0, 0, MAX_DEGREE)
-    if args.plot and args.plot.exists() and os.path.exists(args.file) and args.plot.samefile(args.file):
+    if (
+        args.plot
+        and args.plot.exists()
+        and os.path.exists(args.file)
+        and args.plot.samefile(args.file)
+    ):
         raise ValueError("--plot names the file of data, which it would overwrite")
     return args
 
@@ -103,7 +110,10 @@ def _still_falling(validation: jp.CrossValidation | None) -> bool:
     """Whether the least error is at the highest degree tried, and is more than rounding."""
     if validation is None:
         return False
-    return bool(validation.mse.argmin() == len(validation.mse) - 1 and validation.mse[-1] > 1e-24 * validation.mse[0])
+    return bool(
+        validation.mse.argmin() == len(validation.mse) - 1
+        and validation.mse[-1] > 1e-24 * validation.mse[0]
+    )
 
 
 def _json(analysis: Analysis) -> str:
@@ -113,7 +123,12 @@ def _json(analysis: Analysis) -> str:
         {
             "degree": fit.degree,
             **{name: getattr(fit, name) for name in ("coef", "stderr", "residual_sd", "dof")},
-            "equation": {"origin": origin, "unit": unit, "coef": list(map(float, coef)), "stderr": stderr},
+            "equation": {
+                "origin": origin,
+                "unit": unit,
+                "coef": list(map(float, coef)),
+                "stderr": stderr,
+            },
             "columns": dict(zip(("x", "y", "sigma"), table.names, strict=False)),
             "x_unit": table.calendar and table.calendar.unit,
             "rows_used": len(table.x),
@@ -136,17 +151,28 @@ def _text(analysis: Analysis) -> str:
     parts = [f"{table.names[1]} against {_x_name(table)}{weighted}\n{account}"]
     if validation is not None:
         rows = [
-            (degree, with_error(mse, se) if mse < math.inf else "too few points", "<- chosen" * int(degree == fit.degree))
+            (
+                degree,
+                with_error(mse, se) if mse < math.inf else "cannot be validated",
+                "<- chosen" * int(degree == fit.degree),
+            )
             for degree, mse, se in zip(*validation[:3], strict=True)
         ]
         parts.append(tabulate(rows, ["degree", "leave-one-out mse", ""], disable_numparse=True))
-        parts.append(f"Degree {fit.degree} is the lowest within one standard error of the least error.")
+        parts.append(
+            f"Degree {fit.degree} is the lowest within one standard error of the least error."
+        )
         if _still_falling(validation):
-            parts[-1] += f"\nThe error is still falling at degree {len(rows) - 1}, the highest tried: see --max-degree."
+            parts[-1] += (
+                f"\nThe error is still falling at degree {len(rows) - 1}, the highest tried"
+            )
+            parts[-1] += ": see --max-degree."
     parts.append(_equation.describe(fit, _x_name(table), table.names[1]))
     if predictions:
         headers = [table.names[0], table.names[1], "95% prediction interval", ""]
-        parts.append(tabulate([_prediction(p, table) for p in predictions], headers, disable_numparse=True))
+        parts.append(
+            tabulate([_prediction(p, table) for p in predictions], headers, disable_numparse=True)
+        )
     return "\n\n".join(parts)
 
 
@@ -154,7 +180,11 @@ def _prediction(row: dict[str, Any], table: Table) -> list[str]:
     """Digits down to the third of the interval's width."""
     width, size = row["upper"] - row["lower"], max(abs(row["lower"]), abs(row["upper"]))
     digits = min(3 + math.ceil(math.log10(size / width)), 15) if 0 < width < math.inf else 10
-    interval = "unknown" if math.isnan(width) else f"{row['lower']:.{digits}g} to {row['upper']:.{digits}g}"
+    interval = (
+        "unknown"
+        if math.isnan(width)
+        else f"{row['lower']:.{digits}g} to {row['upper']:.{digits}g}"
+    )
     outside = not table.x.min() <= row["x"] <= table.x.max()
     return [row["given"], f"{row['y']:.{digits}g}", interval, "outside the data" * outside]
 

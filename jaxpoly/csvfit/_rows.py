@@ -30,7 +30,9 @@ def read_lines(name: str) -> list[str]:
         if name != "-" and Path(name).stat().st_size > MAX_BYTES:
             data = None
         else:
-            with open(sys.stdin.fileno() if name == "-" else name, "rb", closefd=name != "-") as file:
+            with open(
+                sys.stdin.fileno() if name == "-" else name, "rb", closefd=name != "-"
+            ) as file:
                 data = file.read(MAX_BYTES + 1)
     except OSError as error:
         raise ValueError(f"cannot read {name}: {error.strerror}") from None
@@ -55,7 +57,12 @@ def separator(lines: list[str]) -> str:
         values = [[cell for cell in map(tidy, cells) if is_value(cell)] for cells in split_lines]
         # Commas and spaces also occur inside cells, so in a tie they come last.
         pairs, some = sum(len(row) > 1 for row in values), sum(map(bool, values))
-        return pairs, some * (not pairs), candidate in ";\t|", sum(map(len, itertools.chain(*values)))
+        return (
+            pairs,
+            some * (not pairs),
+            candidate in ";\t|",
+            sum(map(len, itertools.chain(*values))),
+        )
 
     return max(";\t|, ", key=merit)
 
@@ -66,7 +73,9 @@ def split(line: str, separator: str) -> list[str]:
         return line.partition(" # ")[0].split() if separator == " " else line.split(separator)
     if separator == " ":
         return [quoted or word for quoted, word in _WORD.findall(line)]
-    return next(csv.reader([line[: csv.field_size_limit()]], delimiter=separator, skipinitialspace=True))
+    return next(
+        csv.reader([line[: csv.field_size_limit()]], delimiter=separator, skipinitialspace=True)
+    )
 
 
 def rows(lines: list[str], separator: str) -> Iterator[Row]:
@@ -79,7 +88,9 @@ def rows(lines: list[str], separator: str) -> Iterator[Row]:
             yield number, split(line, separator)
             continue
         following = (_continuation(more, separator, number) for _, more in numbered)
-        reader = csv.reader(itertools.chain([line + "\n"], following), delimiter=separator, skipinitialspace=True)
+        reader = csv.reader(
+            itertools.chain([line + "\n"], following), delimiter=separator, skipinitialspace=True
+        )
         try:
             yield number, next(reader)
         except csv.Error as error:

@@ -10,7 +10,8 @@ from jaxpoly.csvfit import _cells, _dates, _rows
 from jaxpoly.csvfit._layout import Layout, layout, too_wide, trimmed
 
 _SUMMARY = re.compile(
-    r"(?:grand )?(?:totals?|sum|summe|mean|average|avg|mittelwert|median|std|stdev|sd|min|max|count):?",
+    r"(?:(?:grand )?totals?|sum|summe|count|min|max"
+    r"|mean|average|avg|mittelwert|median|std|stdev|sd):?",
     re.IGNORECASE,
 )
 
@@ -53,7 +54,9 @@ def read_table(
     xs, calendar = _dates.as_days(columns[0], lines, date_order) or (numbers(0), None)
     sigmas = None if sigma is None else numbers(2)
     if sigmas is not None and sigmas.min() <= 0:
-        raise ValueError(f"line {lines[sigmas.argmin()]}: sigma, in column {names[2]!r}, must be positive")
+        raise ValueError(
+            f"line {lines[sigmas.argmin()]}: sigma, in column {names[2]!r}, must be positive"
+        )
     return Table(names, xs, numbers(1), sigmas, skipped, footer, calendar)
 
 
@@ -80,7 +83,9 @@ def _footer(text: list[str], shape: Layout, positions: list[int]) -> list[int]:
         if _cells.is_value(first) or _cells.is_missing(first) or line.count('"') % 2:
             break
         used = [_cells.tidy(cells[k]) for k in positions if k < len(cells)]
-        has_data = any(map(_cells.is_value, used)) or (len(cells) > 1 and all(map(_cells.is_missing, used)) and 0 not in positions)
+        has_data = any(map(_cells.is_value, used)) or (
+            len(cells) > 1 and all(map(_cells.is_missing, used)) and 0 not in positions
+        )
         # Words where x belongs make a note, unless they hold a digit, as a mistyped number does.
         is_note = 0 in positions and not any(map(str.isdigit, first))
         if has_data and not is_note and not _SUMMARY.fullmatch(first):
@@ -89,11 +94,17 @@ def _footer(text: list[str], shape: Layout, positions: list[int]) -> list[int]:
     return footer[::-1]
 
 
-def _columns(text: list[str], shape: Layout, positions: list[int]) -> tuple[list[int], list[list[str]]]:
+def _columns(
+    text: list[str], shape: Layout, positions: list[int]
+) -> tuple[list[int], list[list[str]]]:
     """The line of each row of data, and the tidy cells of each chosen column."""
     lines: list[int] = []
     columns: list[list[str]] = [[] for _ in positions]
-    first_line, width, pairs = shape.first_line, shape.width, list(zip(columns, positions, strict=True))
+    first_line, width, pairs = (
+        shape.first_line,
+        shape.width,
+        list(zip(columns, positions, strict=True)),
+    )
     for number, cells in _rows.rows(text, shape.separator):
         if number < first_line:
             continue
@@ -111,10 +122,17 @@ def _fitted(line: int, cells: list[str], shape: Layout) -> list[str]:
     """A row of another width, if it is clear which cell belongs to which column."""
     width = shape.width
     if len(cells) > width:  # only a remark may follow the last number
-        if not _cells.is_value(cells[width - 1]) or any(cell[:1].isdigit() or _cells.is_value(cell) for cell in cells[width : width + 1]):
+        if not _cells.is_value(cells[width - 1]) or any(
+            cell[:1].isdigit() or _cells.is_value(cell) for cell in cells[width : width + 1]
+        ):
             raise ValueError(too_wide(line, len(cells), width, shape.separator))
     elif shape.separator == " " and 1 < len(cells) < width:
-        raise ValueError(f"line {line} has {len(cells)} of {width} cells, and spaces do not show which is missing: write NA there")
+        raise ValueError(
+            f"line {line} has {len(cells)} of {width} cells, and spaces do not show which is "
+            "missing: write NA there"
+        )
     elif len(cells) == 1 < width and not (_cells.is_value(cells[0]) or _cells.is_missing(cells[0])):
-        raise ValueError(f"line {line}: {cells[0][:40]!r} is not a row of the table: start it with # or remove it")
+        raise ValueError(
+            f"line {line}: {cells[0][:40]!r} is not a row of the table: start it with #"
+        )
     return cells + [""] * (width - len(cells))
