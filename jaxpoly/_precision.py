@@ -128,7 +128,7 @@ class HostProgram(NamedTuple):
 @functools.lru_cache(maxsize=256)
 def _compile(function: Callable, static: tuple, structure: Any, types: tuple) -> HostProgram:
     device = _host_device()
-    sharding = jax.sharding.SingleDeviceSharding(device)
+    sharding = jax.sharding.make_single_device_sharding(device)
 
     def flat(*leaves: Array) -> list[Array]:
         results, layout = jax.tree.flatten(function(*static, *structure.unflatten(leaves)))

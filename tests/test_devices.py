@@ -1,5 +1,6 @@
 import contextlib
 import os
+import select
 import signal
 import socket
 import sys
@@ -42,8 +43,6 @@ def terminal():
     termios.tcsetwinsize(theirs, (24, 100))
 
     def read_until(text):
-        import select
-
         seen = b""
         while text not in seen:
             assert select.select([ours], [], [], 60)[0], seen
@@ -99,7 +98,10 @@ def test_killing_one_process_ends_the_other(victim):
 @posix
 def test_a_long_run_shows_progress_and_stops_at_ctrl_c():
     with terminal() as (screen, read_until):
+        # A shell's background job ignores Ctrl-C, and its children would inherit that.
+        inherited = signal.signal(signal.SIGINT, signal.default_int_handler)
         process = start("biasvar", "--trials", "1e10", stderr=screen)
+        signal.signal(signal.SIGINT, inherited)
         try:
             read_until(b"datasets")
             process.send_signal(signal.SIGINT)

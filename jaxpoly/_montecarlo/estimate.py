@@ -20,6 +20,7 @@ from jaxpoly._series import Frame, Model
 # A dropped dataset is a clustered one, and in float32 was measured to carry about this many times
 # an average dataset's share of the variance. The standard errors allow for that.
 DROPPED_DOUBT = 4
+LEAST_DOUBT = 1e-6  # from the quadrature, and from float32
 
 
 class Estimate(NamedTuple):
@@ -92,9 +93,8 @@ def decompose(setup: Setup, progress: Callable[[int], Any] | None = None) -> Dec
         """The estimate, and its standard error by the jackknife."""
         value, others = estimates[0] * unit2, estimates[1:]
         error = np.sqrt((len(others) - 1) * others.var(0)) * unit2 if len(others) else np.nan
-        error = np.hypot(
-            0 if fixed else error, DROPPED_DOUBT * value * found.dropped / setup.trials
-        )
+        doubt = value * (LEAST_DOUBT + DROPPED_DOUBT * found.dropped / setup.trials)
+        error = 0 if fixed else np.hypot(error, doubt)
         return np.where(exists, value, np.inf), np.where(exists, error, np.nan)
 
     unit2, noise = nodes.unit**2, np.full(len(finite), setup.noise**2)

@@ -16,8 +16,7 @@ def with_error(value: float, error: float) -> str:
         return "unknown"
     if not 0 < error < math.inf:
         return f"{value:.6g}" if error == 0 else f"about {value:.1g}"
-    last = math.floor(math.log10(max(error, 1e-7 * value))) - 1
-    error = max(error, 10.0**last)
+    last = math.floor(math.log10(error)) - 1
     first = math.floor(math.log10(max(value, error)))
     if first >= -4 and last <= 0:
         return f"{value:.{-last}f} ± {error:.{-last}f}"

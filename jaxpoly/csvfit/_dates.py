@@ -4,7 +4,7 @@ import contextlib
 import functools
 import re
 from collections.abc import Sequence
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime, time, timedelta
 from typing import NamedTuple
 
 import numpy as np
@@ -95,7 +95,7 @@ def _moment(cell: str, order: str | None) -> datetime:
     with contextlib.suppress(ValueError, OverflowError):
         if parts := DATE.fullmatch(cell):
             day = _day(parts["day"], order)
-            return datetime.combine(day, _parsed(parts["time"]).timetz()) if parts["time"] else day
+            return datetime.combine(day, _time(parts["time"])) if parts["time"] else day
     raise ValueError(f"{cell[:40]!r} is not a valid date" + f" in {order} order" * bool(order))
 
 
@@ -111,6 +111,12 @@ def _day(text: str, order: str | None) -> datetime:
 
 
 @functools.lru_cache(maxsize=2**17)
+def _time(text: str) -> time:
+    with contextlib.suppress(ValueError):
+        return time.fromisoformat(text)
+    return _parsed(text).timetz()
+
+
 def _parsed(text: str) -> datetime:
     def zone(name: str | None, offset: int | None) -> int | None:
         if name and offset is None:
