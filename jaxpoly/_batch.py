@@ -19,7 +19,7 @@ from jaxpoly._pieces import vmapped
 from jaxpoly._precision import Array, host_program, run
 
 PIECE = 2**17  # points
-LENGTHS = (23, 184, 2048, 16384)  # each makes whole folds in `sums`
+LENGTHS = (23, 184, 2048, 16384)  # each suits `sums`: short enough not to fold, or in eights
 CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 _THREADS = ThreadPoolExecutor(CORES, "jaxpoly")  # they start on first use

@@ -15,7 +15,7 @@ from jax import lax
 
 from jaxpoly._precision import Array
 
-PIECE = 2**15  # points
+PIECE = 2**13  # points; XLA would split a larger piece across threads, at a loss
 
 
 def vmapped(function: Callable, axes: tuple, out_axes: Any, rows: int, *args: Any) -> Any:

@@ -49,9 +49,10 @@ def _reduce(operands: list[Array], join: Callable, neutral: float, axis: int) ->
 
     shape = operands[0].shape
     length, start = shape[axis], [np.array(neutral, operand.dtype) for operand in operands]
-    if length <= LONGEST_LOOP:
+    fold = next((k for k in FOLDS if length % k == 0 and length >= 3 * k), None)
+    if fold is None and length <= LONGEST_LOOP:
         return lax.reduce(operands, start, join_each, [axis])
-    fold = next((k for k in FOLDS if length % k == 0), FOLDS[0])
+    fold = fold or FOLDS[0]
     whole = length - length % fold
     folded = [
         a.reshape(*shape[:axis], fold, whole // fold, *shape[axis + 1 :]) for a in part(0, whole)

@@ -91,7 +91,7 @@ def orthogonalise(
             (norm, moment), (overlap,), drift = inner(*pairs[:2]), inner(pairs[2]), None
             alive = last.alive & (norm > least_norm)
             norm = jnp.where(alive, norm, 1)  # an infinity would spoil other series' gradients
-            gain = lax.stop_gradient(lax.rsqrt(norm))
+            gain = lax.stop_gradient(lax.sqrt(1 / norm))
             history, norms = _remember(history, k, q), _remember(norms, k, norm)
         else:
             norm, moment, overlap, drift = inner(*pairs, (space.start, q))

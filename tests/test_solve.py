@@ -145,6 +145,16 @@ def test_transformations_nest_in_any_order(x64):
     assert_allclose(jax.hessian(lambda y: slope(X, y) ** 2)(Y), 2 * np.outer(*expected), atol=1e-15)
 
 
+def test_a_batch_large_enough_to_go_in_pieces_nests_and_differentiates(x64):
+    x, y = np.random.default_rng(5).normal(size=(2, 2, 1000, 12))
+    y[1, 500, 0] = np.nan
+    line = jax.vmap(jax.vmap(lambda x, y: jp.solve(x, y, 1)))
+    assert_allclose(line(x, y), jp.solve(x, y, 1), atol=1e-12)
+    centred = x[0] - x[0].mean(1, keepdims=True)
+    slopes = jax.grad(lambda y: jax.jit(line)(x, y)[..., 1].sum())(y)
+    assert_allclose(slopes[0], centred / (centred**2).sum(1, keepdims=True), atol=1e-12)
+
+
 def test_dead_series_harm_no_gradient(x64):
     x = jnp.array([X, X, X, 0 * X, X])
     y = jnp.array([Y, Y * np.nan, Y + np.inf, Y, Y])
