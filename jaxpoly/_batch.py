@@ -6,9 +6,7 @@ pieces go to threads, because XLA keeps work of that size on one core.
 
 import functools
 import math
-import os
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from types import ModuleType
 from typing import Any
 
@@ -17,22 +15,10 @@ import numpy as np
 
 from jaxpoly._pieces import vmapped
 from jaxpoly._precision import Array, host_program, run
+from jaxpoly._threads import in_threads
 
 PIECE = 2**17  # points
 LENGTHS = (23, 184, 2048, 16384)  # each suits `sums`: short enough not to fold, or in eights
-CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-
-_THREADS = ThreadPoolExecutor(CORES, "jaxpoly")  # they start on first use
-
-
-def in_threads(function: Callable, items: list) -> list:
-    """`function` of each item, on every core."""
-    return list((_THREADS.map if len(items) > 1 else map)(function, items))
-
-
-def in_background(function: Callable) -> Any:
-    """Call a function from another thread, so that Ctrl-C need not wait for compiled code."""
-    return _THREADS.submit(function).result()
 
 
 def padded_length(points: int) -> int:

@@ -10,6 +10,8 @@ import jax.numpy as jnp
 import numpy as np
 from jaxlib import xla_client
 
+from jaxpoly._threads import in_background
+
 # A NumPy array or a JAX array, whichever the caller passed. Neither library has a type for both.
 Array = Any
 
@@ -121,7 +123,7 @@ class HostProgram(NamedTuple):
     structure: Any  # of the results
 
     def __call__(self, leaves: list[np.ndarray]) -> list[np.ndarray]:
-        with jax.enable_x64(True):
+        with jax.enable_x64(True), jax.disable_jit(False):
             return [np.asarray(result) for result in self.compiled(*leaves)]
 
 
@@ -135,11 +137,13 @@ def _compile(function: Callable, static: tuple, structure: Any, types: tuple) ->
         layouts.append(layout)
         return results
 
+    def build() -> Any:
+        shapes = [jax.ShapeDtypeStruct(*kind, sharding=sharding) for kind in types]
+        with jax.enable_x64(True):
+            return jax.jit(flat).lower(*shapes).compile(compiler_options(device))
+
     layouts: list[Any] = []
-    shapes = [jax.ShapeDtypeStruct(*kind, sharding=sharding) for kind in types]
-    with jax.enable_x64(True):
-        compiled = jax.jit(flat).lower(*shapes).compile(compiler_options(device))
-    return HostProgram(compiled, layouts[0])
+    return HostProgram(in_background(build), layouts[0])
 
 
 def host_program(function: Callable, static: tuple, leaves: list, structure: Any) -> HostProgram:

@@ -188,6 +188,11 @@ def test_numpy_arguments_stay_float64_inside_a_transformation():
     assert_allclose(seen[0], exact_fit(X + 1e9, Y, 1)[0], rtol=1e-14)
 
 
+def test_numpy_arguments_ignore_the_callers_jax_contexts():
+    with jax.set_mesh(jax.sharding.Mesh(jax.devices(), ("all",))), jax.disable_jit():
+        assert_allclose(jp.solve(np.arange(20), np.ones(20), 13)[0], 1)
+
+
 def test_timestamps_survive_float32_and_int64():
     seconds, expected = 1_750_000_000 + 7 * X.astype("int32"), jp.fit(X, Y, 3)(X)
     assert_allclose(

@@ -50,6 +50,9 @@ FORMS = {
     "details": "Operator,Kim\nSamples,4\nDate,2024-01-05\n" + CLEAN,
     "separator line": "sep=;\n" + GERMAN,
     "units": "current,field\nA,mT\n" + ROWS,
+    "units in words": "current,field\namps,10^3 T\n" + ROWS,
+    "numbers in the title and footer": f"Run 5 2024\ncurrent field\n{SPACED}Lab 2 rev 3\n",
+    "statistics below": CLEAN + "RMS error,0.5\nR2,0.99\n",
     "no units": "current,field\n-,-\n" + ROWS,
     "units in brackets": "current field\n[A] [gauss]\n" + SPACED,
     "footer": CLEAN + "Total,7\n\nExported on 2024-01-05\n",
@@ -75,7 +78,9 @@ def test_the_usual_encodings_keep_their_names(encoding, name):
     assert (table.names[1], table.y.tolist()) == (name, Y)
 
 
-@pytest.mark.parametrize("text", [ROWS, SPACED, "A title\n" + ROWS, ROWS.replace(",", "\t")])
+@pytest.mark.parametrize(
+    "text", [ROWS, SPACED, "A title\n" + ROWS, "Run 12 of 30\n\n" + SPACED, ROWS.replace(",", "\t")]
+)
 def test_a_table_needs_no_header(text):
     assert read(text).x.tolist() == X and read(text, "2", "1").x.tolist() == Y
 
@@ -128,6 +133,7 @@ def test_a_column_shows_its_own_decimal_mark(cells, decimal, expected):
         ("2024/2/28", "2024/3/1"),
         ("28/02/2024", "01/03/2024"),
         ("2/28/2024 12:00 AM", "3/1/2024 0:00"),
+        ('"Feb 28, 2024"', '"Mar 1, 2024"'),
         ("28.02.2024", "01.03.2024"),
         ("28-Feb-24", "1 March 2024"),
         ("2024-02-28T01:00+01:00", "2024-03-01 00:00:00Z"),
@@ -136,6 +142,7 @@ def test_a_column_shows_its_own_decimal_mark(cells, decimal, expected):
 def test_dates_become_days_since_the_first(dates):
     table = read(f"day,y\n{dates[1]},1\n{dates[0]},2\n")
     assert table.x.tolist() == [2, 0] and table.calendar.unit.startswith("days since 2024-02-28")
+    assert table.y.tolist() == [1, 2]
     assert table.calendar.days("2024-03-02") == 3
 
 

@@ -8,11 +8,11 @@ import jax
 import numpy as np
 from jax.sharding import Mesh, PartitionSpec
 
-from jaxpoly._batch import CORES, in_background, in_threads
 from jaxpoly._montecarlo import processes
 from jaxpoly._montecarlo.kernel import SAMPLE, SLOTS, Numbers, Plan, Sample, Totals, merge, run_rows
 from jaxpoly._montecarlo.sampling import REPLICATES, Draws
 from jaxpoly._precision import compiler_options
+from jaxpoly._threads import CORES, in_background, in_threads
 
 # In units of `cost`: what suits a CPU's cache or fills an accelerator, and a tenth of a second.
 CHUNK_COST = {"cpu": 2**18, "other": 2**26}
@@ -125,7 +125,7 @@ def _kernel(plan: Plan, numbers: Numbers, draws: Draws) -> Callable:
     compiled = _compile(plan, structure, tuple((a.shape, a.dtype) for a in leaves))
 
     def call(first: np.ndarray, stop: np.ndarray) -> tuple[Totals, Sample]:
-        with jax.enable_x64(numbers.nodes.dtype == np.float64):
+        with jax.enable_x64(numbers.nodes.dtype == np.float64), jax.disable_jit(False):
             return compiled(numbers, draws, first.astype(np.int32), stop.astype(np.int32))
 
     return call

@@ -11,8 +11,8 @@ from collections.abc import Sequence
 import jax
 import numpy as np
 
-from jaxpoly._batch import in_background
 from jaxpoly._montecarlo.setup import Setup
+from jaxpoly._threads import in_background
 
 PATIENCE_MS = 24 * 3600 * 1000  # for a slow peer; a dead one is noticed by its heartbeat
 

@@ -31,7 +31,7 @@ SPREADSHEET_ERROR = r"#(?:N/A|NV|DIV/0!|VALUE!|NUM!|REF!|NAME\?|NULL!)"
 # A number whose decimal mark is the key. Thousands may be set off by the other mark, or a space.
 NUMBER = {
     mark: re.compile(
-        rf"[+-]?(?:(?:\d+|[1-9]\d{{0,2}}(?:[{other} ']\d{{3}})+)(?:[{mark}]\d*)?|[{mark}]\d+)"
+        rf"[+-]?(?:(?:\d+|[1-9]\d{{0,2}}(?:[{other} ']\d{{3}})+)(?:[{mark}]\d*)?|(?!,)[{mark}]\d+)"
         r"(?<!,)(?:[eE][+-]?\d+)?"
     )
     for mark, other in (".,", ",.")

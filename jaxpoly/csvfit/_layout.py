@@ -11,11 +11,10 @@ from jaxpoly.csvfit._cells import is_missing, is_value, marks_of, tidy
 from jaxpoly.csvfit._rows import Row
 
 _SYMBOL = (
-    r"[pnuµμmckMG]?(?:[msgAVWNJTKCFHLlh]|Hz|Pa|Ω|ohm|mol|bar|eV|rad|min|sec|deg|ppm|dB|yr|rpm)"
+    r"(?:[pnuµμmckMG]?(?:[msgAVWNJTKCFHLlh]|Hz|Pa|Ω|ohm|mol|bar|eV|rad|min|sec|deg|ppm|dB|yr|rpm)"
+    r"|(?i:(?:second|minute|hour|day|year|volt|amp|meter|metre|gram|degree)s))[²³^\d-]*"
 )
-_UNIT = re.compile(
-    rf"[(\[].*[)\]]|[-:]*|%|°\w?|units?|{_SYMBOL}[²³^\d]*(?:[/·* ]{_SYMBOL}[²³^\d]*)*"
-)
+_UNIT = re.compile(rf"[(\[].*[)\]]|[-:]*|%|°\w?|units?|(?:1/|10\S* )?{_SYMBOL}(?:[/·* ]{_SYMBOL})*")
 
 
 class Layout(NamedTuple):
@@ -104,6 +103,8 @@ def _first_data(sample: list[Row]) -> tuple[list[int], int]:
     busy = [row for row in kinds if row.count("value") > 1] or [
         row for row in kinds if "value" in row
     ]
+    widths = collections.Counter(map(len, busy))
+    busy = [row for row in busy if 2 * widths[len(row)] > max(widths.values())]  # not a title
     counts = collections.Counter(cell for row in busy for cell in enumerate(row))
     numeric = sorted(
         k
@@ -122,6 +123,8 @@ def _first_data(sample: list[Row]) -> tuple[list[int], int]:
         raise ValueError("found no rows of numbers: the file must be a table, as text in UTF-8")
     # A row just above, with a gap or a slip in it, is data too: it must not pass for a title.
     while start and ("value" in kinds[start - 1] or set(kinds[start - 1]) - {""} == {"missing"}):
+        if kinds[start - 1][0] == "text" and sample[start - 1][0] < sample[start][0] - 1:
+            break  # words, and then an empty line
         start -= 1
     return numeric, start
 

@@ -18,8 +18,8 @@ ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "cp1252"]
 SAMPLE = 1000  # lines that decide the layout
 
 COMMENT = re.compile(rf"\s*(?!{SPREADSHEET_ERROR})(?:#+|%+|//)")
-# Between spaces: something quoted, a date with its time, a comment, or a word.
-_WORD = re.compile(r'"([^"]*)"|(\d+[-/.]\d+[-/.]\d+ \d\d?:\d\S*(?: [AP]M)?|\S+)')
+# Between spaces: something quoted, a date with its time, or a word.
+_WORD = re.compile(r'"([^"]*)"(?!\S)|(\d+[-/.]\d+[-/.]\d+ \d\d?:\d\S*(?: [AP]M)?|\S+)')
 
 Row = tuple[int, list[str]]  # the line on which it starts, and its cells
 

@@ -86,8 +86,8 @@ def _footer(text: list[str], shape: Layout, positions: list[int]) -> list[int]:
         has_data = any(map(_cells.is_value, used)) or (
             len(cells) > 1 and all(map(_cells.is_missing, used)) and 0 not in positions
         )
-        # Words where x belongs make a note, unless they hold a digit, as a mistyped number does.
-        is_note = 0 in positions and not any(map(str.isdigit, first))
+        # Words where x belongs make a note, unless a number stands among them, as in "ca. 3".
+        is_note = 0 in positions and not re.search(r"(?<![^\W_])\d", first)
         if has_data and not is_note and not _SUMMARY.fullmatch(first):
             break
         footer.append(number)
