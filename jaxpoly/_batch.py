@@ -84,10 +84,9 @@ def map_rows(
         return run(xp, _over_rows, (function, static, axes, 0, count), *args)
     leaves, structure = jax.tree.flatten(args)
     width = max(math.prod(a.shape[axis == 0 :]) for a, axis in zip(leaves, axes, strict=True))
-    rows = 1
-    while rows < count:
-        rows *= 4
-    rows = min(rows, max(PIECE // max(width, 1), 1))
+    rows = max(PIECE // max(width, 1), 1)
+    while rows // 8 > max(count, 1):  # few sizes of piece, since each has to be compiled
+        rows //= 8
 
     def piece(first: int) -> list[np.ndarray]:
         index = slice(first, first + rows) if count >= rows else np.arange(rows) % (count or 1)

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import jax
 import numpy as np
 
-from jaxpoly._batch import LENGTHS, map_rows
+from jaxpoly._batch import LENGTHS, map_rows, pad_points
 from jaxpoly._precision import Abscissa, Array
 from jaxpoly._series import Model, Series, factor, is_present
 from jaxpoly._solver import stacked
@@ -33,7 +33,9 @@ def condense(series: Series, degree: int, *, with_misfit: bool) -> Condensed:
             series = series if present.all() else _take(series, present)
         series, lost = _condense_once(series, degree, with_misfit)
         misfit = np.hypot(misfit, lost)
-        if len(series.y) > points // 2:
+        if len(series.y) <= LENGTHS[-1]:  # one length, whatever was left, so one compilation
+            series = pad_points(series, np.nan, LENGTHS[-1])
+        elif len(series.y) > points // 2:
             break
     return Condensed(series, misfit)
 
