@@ -13,7 +13,7 @@ from typing import Any
 import jax
 import numpy as np
 
-from jaxpoly._pieces import vmapped
+from jaxpoly._pieces import row_layout, vmapped
 from jaxpoly._precision import Array, host_program, run
 from jaxpoly._threads import in_threads
 
@@ -79,12 +79,11 @@ def map_rows(
 
     With `shared`, the result is a pair whose first part is the same for all rows, and is kept once.
     """
-    axes = tuple(0 if varies else None for varies in jax.tree.leaves(kept))
+    leaves, structure = jax.tree.flatten(args)
+    axes, width = row_layout(leaves, kept)
     if xp is not np:
         return run(xp, _over_rows, (function, static, axes, 0, count), *args)
-    leaves, structure = jax.tree.flatten(args)
-    width = max(math.prod(a.shape[axis == 0 :]) for a, axis in zip(leaves, axes, strict=True))
-    rows = max(PIECE // max(width, 1), 1)
+    rows = max(PIECE // width, 1)
     while rows // 8 > max(count, 1):  # few sizes of piece, since each has to be compiled
         rows //= 8
 

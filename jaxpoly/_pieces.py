@@ -18,6 +18,13 @@ from jaxpoly._precision import Array
 PIECE = 2**13  # points; XLA would split a larger piece across threads, at a loss
 
 
+def row_layout(leaves: list[Array], varies: Any) -> tuple[tuple, int]:
+    """Each array's batch axis, 0 or None, and the most numbers that one has in a row."""
+    axes = tuple(0 if batched else None for batched in jax.tree.leaves(varies))
+    sizes = (math.prod(a.shape[axis == 0 :]) for a, axis in zip(leaves, axes, strict=True))
+    return axes, max(1, *sizes)
+
+
 def vmapped(function: Callable, axes: tuple, out_axes: Any, rows: int, *args: Any) -> Any:
     """`jax.vmap(function)(*args)`, with an entry of `axes` for each array among the arguments."""
     leaves, structure = jax.tree.flatten(args)
@@ -38,9 +45,8 @@ def in_pieces(function: Callable, shortcut: Callable | None) -> Callable:
     @batchable.def_vmap
     def rule(count: int, batched: list, *args: Any) -> tuple[Any, Any]:
         leaves, structure = jax.tree.flatten(args)
-        axes = tuple(0 if varies else None for varies in jax.tree.leaves(batched))
-        width = max(math.prod(a.shape[axis == 0 :]) for a, axis in zip(leaves, axes, strict=True))
-        rows = max(PIECE // max(width, 1), 1)
+        axes, width = row_layout(leaves, batched)
+        rows = max(PIECE // width, 1)
 
         # Slices are clamped to the array, so the last piece overlaps the one before it.
         def store(index: Array, whole: Any) -> Any:

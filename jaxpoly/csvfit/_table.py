@@ -100,11 +100,8 @@ def _columns(
     """The line of each row of data, and the tidy cells of each chosen column."""
     lines: list[int] = []
     columns: list[list[str]] = [[] for _ in positions]
-    first_line, width, pairs = (
-        shape.first_line,
-        shape.width,
-        list(zip(columns, positions, strict=True)),
-    )
+    first_line, width = shape.first_line, shape.width
+    pairs = list(zip(columns, positions, strict=True))
     for number, cells in _rows.rows(text, shape.separator):
         if number < first_line:
             continue
@@ -122,9 +119,8 @@ def _fitted(line: int, cells: list[str], shape: Layout) -> list[str]:
     """A row of another width, if it is clear which cell belongs to which column."""
     width = shape.width
     if len(cells) > width:  # only a remark may follow the last number
-        if not _cells.is_value(cells[width - 1]) or any(
-            cell[:1].isdigit() or _cells.is_value(cell) for cell in cells[width : width + 1]
-        ):
+        last, extra = cells[width - 1 : width + 1]
+        if not _cells.is_value(last) or extra[:1].isdigit() or _cells.is_value(extra):
             raise ValueError(too_wide(line, len(cells), width, shape.separator))
     elif shape.separator == " " and 1 < len(cells) < width:
         raise ValueError(
