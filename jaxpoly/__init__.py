@@ -3,9 +3,9 @@
 from jaxpoly._descent import Descent, descend, grad_step
 from jaxpoly._fit import fit
 from jaxpoly._fitted import Fit
+from jaxpoly._lab.decompose import bias_variance
+from jaxpoly._lab.result import Decomposition
 from jaxpoly._model import features, loss, predict
-from jaxpoly._montecarlo.decomposition import Decomposition
-from jaxpoly._montecarlo.estimate import bias_variance
 from jaxpoly._selection import CrossValidation, cross_validate
 from jaxpoly._solve import solve
 

@@ -15,7 +15,7 @@ import numpy as np
 
 from jaxpoly._pieces import row_layout, vmapped
 from jaxpoly._precision import Array, host_program, run
-from jaxpoly._threads import in_threads
+from jaxpoly._runtime.threads import in_threads
 
 PIECE = 2**17  # points
 LENGTHS = (23, 184, 2048, 16384)  # each suits `sums`: short enough not to fold, or in eights

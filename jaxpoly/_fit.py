@@ -11,8 +11,8 @@ from jaxpoly import _checks, _dispatch
 from jaxpoly._condense import condense
 from jaxpoly._fitted import Design, Fit
 from jaxpoly._precision import Array
-from jaxpoly._reduce import sums
 from jaxpoly._refine import refinement
+from jaxpoly._runtime.reduce import sums
 from jaxpoly._series import Model, Series, factor, is_present
 from jaxpoly._solver import combine, expand, stacked
 

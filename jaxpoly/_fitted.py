@@ -96,7 +96,7 @@ class Fit:
             return np.expand_dims(np.asarray(value), -1 if self.ok.ndim and np.ndim(x) else ())
 
         if kind == "prediction":
-            scatter = per_series(self._noise())
+            scatter = per_series(self.noise_sd())
             if sigma is not None:
                 if not np.all(np.isfinite(sigma) & np.greater_equal(sigma, 0)):
                     raise ValueError("the new point's sigma must be finite, and 0 or more")
@@ -134,7 +134,12 @@ class Fit:
             return f"Fit(degree={self.degree}, shape={self.ok.shape}, {good})"
         return _equation.describe(self._on_host())
 
-    def _noise(self) -> Array:
+    @property
+    def domain(self) -> Array:
+        """The least and the greatest x of the data, as `(..., 2)`."""
+        return self._design.bounds
+
+    def noise_sd(self) -> Array:
         """The standard deviation that the fit expects of a new, typical point."""
         spread, known = _evaluate.spread(np, self, self.absolute_sigma)
         return np.where(known, spread * self._design.typical_sigma / self._design.unit, np.nan)

@@ -10,7 +10,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxlib import xla_client
 
-from jaxpoly._threads import in_background
+from jaxpoly._runtime.threads import in_background
 
 # A NumPy array or a JAX array, whichever the caller passed. Neither library has a type for both.
 Array = Any

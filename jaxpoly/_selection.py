@@ -7,7 +7,7 @@ from jax import lax
 
 from jaxpoly import _checks, _dispatch
 from jaxpoly._precision import Array
-from jaxpoly._reduce import maxima, sums
+from jaxpoly._runtime.reduce import maxima, sums
 from jaxpoly._series import Model, Series, basis_values, factor, safe_sqrt
 from jaxpoly._solver import stacked
 

@@ -7,7 +7,7 @@ import jax.numpy as jnp
 from jax import lax
 
 from jaxpoly._precision import Abscissa, Array
-from jaxpoly._reduce import maxima, sums
+from jaxpoly._runtime.reduce import maxima, sums
 from jaxpoly._solver import Solution, Space, at_points, orthogonalise, stacked
 
 

@@ -20,7 +20,7 @@ from jax import lax
 from jax.tree import map as each
 
 from jaxpoly._precision import Array
-from jaxpoly._reduce import sums
+from jaxpoly._runtime.reduce import sums
 
 Vector = Any
 

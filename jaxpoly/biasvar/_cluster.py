@@ -6,7 +6,7 @@ from typing import Any
 
 import jax
 
-from jaxpoly._threads import in_background
+from jaxpoly._runtime.threads import in_background
 
 HEARTBEAT_SECONDS = 10  # how long a process may be silent before the others give up
 JOIN_SECONDS = 60

@@ -10,10 +10,10 @@ from typing import Any
 import jax
 
 from jaxpoly._command import as_json
-from jaxpoly._montecarlo import table
-from jaxpoly._montecarlo.decomposition import PER_DEGREE, Decomposition
-from jaxpoly._montecarlo.estimate import decompose
-from jaxpoly._montecarlo.setup import Setup, checked
+from jaxpoly._lab import table
+from jaxpoly._lab.decompose import decompose
+from jaxpoly._lab.experiment import Setup, checked
+from jaxpoly._lab.result import PER_DEGREE, Decomposition
 from jaxpoly.biasvar._cluster import join
 from jaxpoly.biasvar._options import options
 

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from jaxpoly._command import Parser
-from jaxpoly._montecarlo.formula import parse
+from jaxpoly._lab.formula import parse
 
 MAX_LIST = 200
 

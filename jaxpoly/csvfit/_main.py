@@ -12,9 +12,9 @@ import jaxpoly as jp
 from jaxpoly import _equation
 from jaxpoly._checks import MAX_DEGREE, whole_number
 from jaxpoly._command import Parser, as_json
-from jaxpoly._montecarlo.table import with_error
-from jaxpoly.csvfit._dates import is_date
-from jaxpoly.csvfit._table import Table, read_table
+from jaxpoly._tables.dates import is_date
+from jaxpoly._tables.table import Table, read_table
+from jaxpoly._text.numbers import with_error
 
 USUAL_MAX_DEGREE = 10
 MOST_LINES_SHOWN = 20

@@ -1,0 +1,107 @@
+"""The one compile cache: programs from NumPy arrays to NumPy arrays.
+
+They are compiled ahead of time, in a thread of their own. That keeps a call out of any
+transformation that the caller is inside, where switching to 64 bits would not be safe.
+"""
+
+import contextlib
+import functools
+from collections.abc import Callable, Hashable, Iterator
+from typing import Any, NamedTuple
+
+import jax
+import numpy as np
+from jaxlib import xla_client
+
+from jaxpoly._runtime.forks import require_jax
+from jaxpoly._runtime.threads import in_background
+
+Tree = Any  # a pytree of arrays
+
+MOST_PROGRAMS = 256  # each holds a megabyte or so
+
+
+class Program(NamedTuple):
+    """A compiled function. Its results are read-only."""
+
+    compiled: jax.stages.Compiled
+    structure: Any  # of the results
+    x64: bool
+
+    def __call__(self, *args: Tree) -> Tree:
+        require_jax()
+        with jax.enable_x64(self.x64), jax.disable_jit(False), jax.transfer_guard("allow"):
+            results = self.compiled(*jax.tree.leaves(args))
+            return self.structure.unflatten([np.asarray(result) for result in results])
+
+
+def program(
+    function: Callable,
+    static: tuple[Hashable, ...],
+    args: tuple[Tree, ...],
+    *,
+    x64: bool = True,
+    mesh: jax.sharding.Mesh | None = None,
+) -> Program:
+    """`function(*static, *args)`, compiled for NumPy arguments of these shapes and dtypes.
+
+    It runs on the CPU, in the thread that calls it, unless there is a `mesh` of devices.
+    """
+    require_jax()
+    leaves, structure = jax.tree.flatten(args)
+    types = tuple([(leaf.shape, leaf.dtype) for leaf in leaves])
+    return _compile(function, static, structure, types, x64, mesh)
+
+
+@contextlib.contextmanager
+def numpy_rules() -> Iterator[None]:
+    """Trace with NumPy's broadcasting and promotion, however strict the caller's settings are."""
+    with jax.numpy_rank_promotion("allow"), jax.numpy_dtype_promotion("standard"):
+        yield
+
+
+def compiler_options(device: Any) -> dict[str, Any]:
+    """Options for programs that we compile whole, and so can tune."""
+    if device.platform != "cpu":
+        return {}
+    return {
+        "xla_cpu_prefer_vector_width": 512,  # or half of an AVX-512 register goes unused
+        # Never fuse across an `optimization_barrier`, and leave the cores to our own threads.
+        "xla_disable_hlo_passes": "cse_barrier_expander,cpu-parallel-task-assigner",
+    }
+
+
+@functools.cache
+def _host_device() -> Any:
+    """A CPU of our own, which runs a program in the thread that calls it.
+
+    JAX's own hands each call to another thread, and waking that takes longer than a piece of work.
+    """
+    client: Any = xla_client.make_cpu_client(asynchronous=False, num_devices=1)
+    return client.devices()[0]
+
+
+@functools.lru_cache(maxsize=MOST_PROGRAMS)
+def _compile(
+    function: Callable,
+    static: tuple,
+    structure: Any,
+    types: tuple,
+    x64: bool,
+    mesh: jax.sharding.Mesh | None,
+) -> Program:
+    device = _host_device() if mesh is None else mesh.devices.flat[0]
+    sharding = jax.sharding.make_single_device_sharding(device) if mesh is None else None
+    layouts = []
+
+    def flat(*leaves: jax.Array) -> list[jax.Array]:
+        results, layout = jax.tree.flatten(function(*static, *structure.unflatten(leaves)))
+        layouts.append(layout)
+        return results
+
+    def build() -> jax.stages.Compiled:
+        shapes = [jax.ShapeDtypeStruct(*kind, sharding=sharding) for kind in types]
+        with jax.enable_x64(x64), numpy_rules(), jax.transfer_guard("allow"):
+            return jax.jit(flat).lower(*shapes).compile(compiler_options(device))
+
+    return Program(in_background(build), layouts[0], x64)

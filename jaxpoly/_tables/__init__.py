@@ -1,0 +1,1 @@
+"""Read columns of numbers from a file, as people and instruments save them."""

@@ -1,0 +1,1 @@
+"""Numbers, equations and tables, written for people."""

@@ -1,0 +1,116 @@
+from pathlib import Path
+
+import numpy as np
+import pytest
+import statsmodels.api as sm
+from numpy.testing import assert_allclose
+from running import assert_refused, finish, start, strict_json
+
+from jaxpoly.csvfit._main import main
+
+EXAMPLE = Path(__file__).parents[2] / "examples/thermistor.csv"
+AUTO_MSE = [
+    *(24.23151351792923, 19.24821312448968, 19.334984064029047, 19.424430310430235),
+    *(19.033213854704076, 18.978643658225398, 18.833045065318224, 18.961150712053104),
+    *(19.068629981460145, 19.490932299329405),
+]
+
+
+@pytest.fixture
+def run(capsys):
+    def call(*arguments):
+        main(list(map(str, arguments)))
+        out = capsys.readouterr().out
+        return strict_json(out) if "--json" in arguments else out
+
+    return call
+
+
+@pytest.fixture
+def save(tmp_path):
+    def write(header, *columns):
+        rows = [",".join(map(str, row)) for row in zip(*columns, strict=True)]
+        (path := tmp_path / "data.csv").write_text("\n".join([header, *rows]), "utf-8")
+        return path
+
+    return write
+
+
+@pytest.mark.parametrize("name", ["Auto.csv", "Auto.data"])
+def test_the_cars_choose_degree_two(run, reference, name):
+    result = run(reference / "tables" / name, "--x", "Horsepower", "--y", "mpg", "--json")
+    assert_allclose(result["cv"]["mse"][1:], AUTO_MSE, rtol=1e-10)
+    assert (result["degree"], result["rows_used"], result["rows_skipped"]) == (2, 392, 5)
+    assert result["skipped_lines"] == [34, 128, 332, 338, 356]
+
+
+def test_the_other_reference_tables_fit(run, reference):
+    files = list(reference.glob("tables/calibration*"))
+    coefs = [run(file, "--degree", 2, "--json")["coef"] for file in files]
+    assert_allclose(coefs, [[1.1770833333333324, 1.592261904761908, 2.172619047619048]] * 5)
+    co2 = run(reference / "tables/co2_annmean_mlo.csv", "--x", "year", "--y", "mean", "--json")
+    assert co2["rows_skipped"] == 0 and co2["residual_sd"] < 1
+
+
+def test_weights_and_predictions_agree_with_statsmodels(run, save):
+    x, y, sigma = 1 + np.random.default_rng(0).random((3, 12))
+    options = "--sigma", "s", "--degree", 2, "--no-intercept", "--predict", "-1e0", "--json"
+    result = run(save("x,s,y", x, sigma, y), *options)
+    peer = sm.WLS(y, np.c_[x, x**2], weights=sigma**-2).fit()
+    assert_allclose([result["coef"][1:], result["stderr"][1:]], [peer.params, peer.bse])
+    bounds = peer.get_prediction([[-1, 1]], weights=1 / np.mean(sigma**2)).conf_int(obs=True)
+    assert_allclose([[p["lower"], p["upper"]] for p in result["predictions"]], bounds)
+    assert result["cv"] is None
+
+
+def test_timestamps_print_centred_and_dates_name_their_unit(run, save):
+    k = np.arange(20)
+    assert "where u = (t - 1750000600) / 100" in run(save("t,y", 1_750_000_000 + 60 * k, k**3))
+    text = run(save("day,y", 20240101 + k, 2 * k), "--predict", "2024-02-01")
+    assert "days since 2024-01-01" in text and text.splitlines()[-1].split()[1] == "62"
+
+
+def test_it_says_when_the_error_is_still_falling(run, save):
+    x = np.linspace(0, 1, 50)
+    assert "still falling" in run(save("x,y", x, np.exp(x)), "--max-degree", 3)
+    assert "still falling" not in run(save("x,y", x, x**3), "--max-degree", 3)
+
+
+def test_no_freedom_left_gives_nulls(run, save):
+    result = run(save("x,y", [0, 1], [1, 3]), "--degree", 1, "--predict", 2, "--json")
+    assert result["stderr"] == [None, None] and result["predictions"][0]["lower"] is None
+
+
+def test_names_are_text_in_the_plot(run, save, tmp_path):
+    run(save(r"$\bad{$,cost $ in $", range(9), np.arange(9) % 4), "--plot", tmp_path / "fit.svg")
+    assert r"$\bad{$" in (tmp_path / "fit.svg").read_text()
+
+
+def test_standard_input_reads_as_the_file_does(run):
+    status, out, err = finish(start("csvfit", "-", "--json"), EXAMPLE.read_text("utf-8"))
+    assert (status, err) == (0, "") and strict_json(out) == run(EXAMPLE, "--json")
+
+
+@pytest.mark.parametrize(
+    "content, message", [(None, "cannot read"), (b"", "empty"), (b"\0\x81" * 99, "UTF-8")]
+)
+def test_an_absent_empty_or_binary_file_exits_2_with_one_line(tmp_path, content, message):
+    if content is not None:
+        (tmp_path / "data").write_bytes(content)
+    assert_refused(start("csvfit", tmp_path / "data"), message)
+
+
+@pytest.mark.parametrize(
+    "arguments, message",
+    [
+        (["--x", "volts"], "no column 'volts'.*temperature"),
+        (["--degree", "-1"], "--degree must be 0 or more"),
+        (["--degree", "60"], "needs 61 points"),
+        (["--degree", "1", "--max-degree", "2"], "not allowed"),
+        (["--predict", "warm"], "not a number"),
+        (["--x", "1", "--y", "2", "--sigma", "1"], "line 3: sigma"),
+    ],
+)
+def test_mistakes_are_named(run, arguments, message):
+    with pytest.raises(ValueError, match=message):
+        run(EXAMPLE, *arguments)
