@@ -25,7 +25,7 @@ class Setup(NamedTuple):
     domain: tuple[float, float]
     points: int
     trials: int
-    noise: float
+    noise: float  # the standard deviation, or its root mean square over the domain
     ridge: float
     intercept: bool
     design: np.ndarray | None
@@ -34,6 +34,7 @@ class Setup(NamedTuple):
     seed: int
     dtype: np.dtype
     height: float  # the target's greatest magnitude
+    noise_curve: Target | None = None  # the standard deviation at x, where it varies
 
     @property
     def counts(self) -> np.ndarray:
