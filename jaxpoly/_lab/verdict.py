@@ -6,11 +6,20 @@ import numpy as np
 
 from jaxpoly._lab.experiment import Setup
 from jaxpoly._lab.target import values
-from jaxpoly._lab.tuned.kernel import Totals
 
 TAIL = 64  # the most datasets that the tail's shape is estimated from
-LEAST_TRIALS = 32
-MOST_DROPPED = 0.02
+LEAST_TRIALS = 32  # two for each replicate; fewer say nothing about a tail
+MOST_DROPPED = 0.02  # dropped datasets are the extreme ones, so more would shift the figures
+HEAVIEST_SHAPE = 0.5  # a Pareto tail of a greater shape has no variance, so no standard error
+# The largest of N errors has about N to the power (shape − 1) of their total. A tail that looks
+# long counts only if its largest error has some times what the harmless shape of 0.4 would give.
+HARMLESS_SHAPE = 0.4
+ALLOWANCE = 3
+# Whatever the shape, a figure is in doubt if one dataset has this much of it, unless that is only
+# because there are few: the largest of a thousand squared normals is about 12 times their mean.
+LARGEST_SHARE = 0.05
+LARGEST_MULTIPLE = 20
+AT_ORIGIN = 1e-12  # of the target's height: a smaller f(0) is rounding, as in sin(π(x + 1))
 
 
 def points_needed(setup: Setup, moment: int = 2) -> np.ndarray:
@@ -29,29 +38,39 @@ def points_needed(setup: Setup, moment: int = 2) -> np.ndarray:
     if noisy:
         needed = np.where(setup.counts > 1, moment * (setup.counts - 1) + 2, 0)
     if not setup.intercept and lo <= 0 <= hi:
-        misses_origin = abs(values(setup.target, np.zeros(1))[0]) > 1e-12 * setup.height
+        misses_origin = abs(values(setup.target, np.zeros(1))[0]) > AT_ORIGIN * setup.height
         needed = moment * degrees + 1 if noisy or misses_origin else needed
     return needed
 
 
-def cannot_vouch(
-    setup: Setup, totals: Totals, total_error: np.ndarray, windows: bool
+def heavy_tailed(
+    largest: np.ndarray,
+    total: np.ndarray,
+    trials: int,
+    dropped: np.ndarray | float = 0.0,
+    allowance: np.ndarray | float = ALLOWANCE,
 ) -> np.ndarray:
-    """For each degree, whether the error bar may be wrong. `total_error` is Σ weight × error."""
-    trials = setup.trials
+    """For each row, whether rare datasets carry the variance, so that its error bar may be wrong.
+
+    A dataset's error is its fit's mean squared distance from a typical fit, times its weight. The
+    tail's shape is Hill's estimate (Annals of Statistics 3, 1975).
+
+    Args:
+        largest: `(rows, k)`, the largest errors in any order, or the maxima of k groups of
+            datasets. k should be over `TAIL`; zeros may fill it up.
+        total: `(rows,)`, the sum of all the errors.
+        trials: how many datasets were drawn.
+        dropped: `(rows,)`, the share of them that could not be fitted.
+        allowance: more than `ALLOWANCE` where the tail is known to end.
+    """
     if trials < LEAST_TRIALS:
-        return np.ones(len(setup.degrees), bool)
-    peaks = -np.sort(-totals.peaks)[:, : min(TAIL, math.isqrt(trials)) + 1]
+        return np.ones(len(total), bool)
+    peaks = -np.sort(-largest)[:, : min(TAIL, math.isqrt(trials)) + 1]
     with np.errstate(all="ignore"):
-        shape = np.log(peaks[:, :-1] / peaks[:, -1:]).mean(1)  # Hill's estimate
-        share = peaks[:, 0] / total_error
-    # A Pareto tail of shape over ½ has no variance, and so no standard error. Where the rules
-    # promise a finite variance under noise, windows cut off a tail that still looks long, so
-    # there the largest dataset may have more of the total before it counts against the estimate.
-    allowance = 12 if windows and setup.noise and not setup.ridge else 3
+        shape = np.log(peaks[:, :-1] / peaks[:, -1:]).mean(1)
+        share = peaks[:, 0] / total
     return (
-        ((shape > 0.5) & (share > allowance * trials**-0.6))
-        | (share > max(0.05, 20 / trials))
-        | (totals.lost_weight.sum(1) > MOST_DROPPED * trials)
-        | ((setup.points < points_needed(setup, moment=4)) & (not windows))
+        ((shape > HEAVIEST_SHAPE) & (share > allowance * trials ** (HARMLESS_SHAPE - 1)))
+        | (share > max(LARGEST_SHARE, LARGEST_MULTIPLE / trials))
+        | (dropped > MOST_DROPPED)
     )

@@ -139,7 +139,10 @@ def _sampled(setup: Setup, nodes: Measure, finite: np.ndarray, progress: Any) ->
     count = with_each_left_out(count + alike * (totals.weight - count))[..., None]
     count = np.where((count > 0) & (totals.weight.sum(1, keepdims=True) > 0), count, np.nan)
     mean, square = (with_each_left_out(sums) / count for sums in (totals.deviation, totals.square))
-    heavy = verdict.cannot_vouch(setup, totals, total_error, windows=draws.widths is not None)
+    windows, lost = draws.widths is not None, totals.lost_weight.sum(1) / setup.trials
+    allowance = verdict.ALLOWANCE * (4 if windows and setup.noise and not setup.ridge else 1)
+    heavy = verdict.heavy_tailed(totals.peaks, total_error, setup.trials, lost, allowance)
+    heavy |= (setup.points < verdict.points_needed(setup, moment=4)) & (not windows)
     offset = (numbers.centre - nodes.reference) * numbers.inexact[:, None]
     status, dropped = np.where(heavy, "heavy-tailed", "ok"), totals.dropped.sum(1).astype(int)
     return Estimate(mean + offset, square - mean**2, status, median_mse, dropped)
