@@ -9,7 +9,7 @@ from types import ModuleType
 import numpy as np
 import simpleeval
 
-from jaxpoly._precision import Array
+from jaxpoly._types import Array
 
 MAX_LENGTH = 1000
 MAX_DEPTH = 100

@@ -1,69 +1,94 @@
-"""The true curve: a formula, a JAX function or a `Fit`, behind one interface."""
+"""A curve that the user gives: a formula, a JAX function or a `Fit`, behind one interface."""
 
 import dataclasses
 import functools
 from collections.abc import Callable
 from types import ModuleType
-from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 
-from jaxpoly._batch import LENGTHS, pad_points
 from jaxpoly._fitted import Fit
 from jaxpoly._lab.formula import Formula, parse
-from jaxpoly._precision import Array, run
+from jaxpoly._lab.traced import UNTRACEABLE, Traced
+from jaxpoly._runtime.compiling import program
+from jaxpoly._types import Array
 
 ZOOM = 2048  # points in each look at the target
+PIECE = 4096  # points in each call of a function on the host, so that one program serves all
 
 
-@dataclasses.dataclass(frozen=True)
+@dataclasses.dataclass(frozen=True, eq=False)
 class Function:
-    """A JAX function, equal to another if it computes the same.
+    """A JAX function of x or a `Fit`, equal to another if it computes the same."""
 
-    Its identity would not do: a new lambda would recompile, and an old one whose globals have
-    changed would give a stale answer.
-    """
+    text: str
+    function: Callable
+    name: str  # what messages call it
+    dtype: np.dtype = np.dtype(float)  # in which it is traced
 
-    text: str = dataclasses.field(compare=False)
-    function: Callable = dataclasses.field(compare=False)
-    program: str
+    @functools.cached_property
+    def traced(self) -> Traced:
+        point = jax.ShapeDtypeStruct((), self.dtype)
+        try:
+            return Traced(self._at, point, x64=self.dtype == np.float64)
+        except UNTRACEABLE:
+            raise ValueError(
+                f"the {self.name} cannot be traced by JAX: write it with jax.numpy, and jnp.where "
+                "for `if`. Nor can it depend on an argument of jax.jit, jax.vmap or jax.grad"
+            ) from None
 
     def __call__(self, xp: ModuleType, x: Array) -> Array:
-        if xp is np:
-            return run(np, self, (jnp,), pad_points(x, x[0], max(len(x), LENGTHS[-1])))[: len(x)]
-        return _elementwise(self.function, x)
+        if xp is not np:
+            return jnp.vectorize(self.traced if x.dtype == self.dtype else self._at)(x)
+        if isinstance(self.function, Fit):
+            return np.asarray(self.function(x), float)
+        pieces = np.resize(x, (-(-x.size // PIECE), PIECE))
+        compiled = program(self, (jnp,), (pieces[0],))
+        return np.concatenate(list(map(compiled, pieces)))[: x.size].reshape(x.shape)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Function) and self.traced == other.traced
+
+    def __hash__(self) -> int:
+        return hash(self.traced)
+
+    def _at(self, point: Array) -> Array:
+        value = jnp.asarray(self.function(point))
+        if value.size != 1 or jnp.iscomplexobj(value):
+            raise ValueError(f"the {self.name} must give one real number for each x")
+        return value.reshape(()).astype(point.dtype)
 
 
 Target = Formula | Function
 
 
-def as_target(target: Any) -> Target:
-    if isinstance(target, str | int | float):
+def as_target(target: object, name: str = "target") -> Target:
+    """`name` is what messages call the curve."""
+    if isinstance(target, str | int | float | np.integer | np.floating):
         return parse(str(target))
     if not callable(target):
-        raise ValueError(f"target must be a formula, a function of x or a Fit, not {target!r}")
-    text = getattr(target, "__name__", "a function")
-    if isinstance(target, Fit):
-        if target.ok.ndim or not target.ok:
-            raise ValueError("a Fit that is the target must be a single fit, and ok")
-        text, target = f"a fit of degree {target.degree}", jax.tree.map(np.array, target)
-    try:
-        with jax.enable_x64(True):
-            traced = jax.jit(functools.partial(_elementwise, target))
-            return Function(text, target, traced.lower(np.zeros(1)).as_text())
-    except (jax.errors.JAXTypeError, jax.errors.JAXIndexError):
-        raise ValueError(
-            "the target cannot be traced by JAX: write it with jax.numpy, and jnp.where for `if`"
-        ) from None
+        raise ValueError(f"{name} must be a formula, a function of x or a Fit, not {target!r}")
+    if not isinstance(target, Fit):
+        return Function(getattr(target, "__name__", "a function"), target, name)
+    if target.ok.ndim or not target.ok:
+        raise ValueError(f"a Fit that is the {name} must be a single fit, and ok")
+    return Function(f"a fit of degree {target.degree}", jax.tree.map(np.array, target), name)
 
 
-def values(target: Target, x: np.ndarray) -> np.ndarray:
+def in_dtype(target: Target, dtype: np.dtype) -> Target:
+    """The target as the key of a program that computes in `dtype`."""
+    if isinstance(target, Formula) or target.dtype == dtype:
+        return target
+    return dataclasses.replace(target, dtype=dtype)
+
+
+def values(target: Target, x: np.ndarray, name: str = "target") -> np.ndarray:
     """The target at each of some x, where it has to be finite."""
-    y = target(np, x)
+    y = np.asarray(target(np, x))
     if not (finite := np.isfinite(y)).all():
-        raise ValueError(f"the target is not finite at x = {x[finite.argmin()]:.6g}")
+        raise ValueError(f"the {name} is not finite at x = {x[finite.argmin()]:.6g}")
     return y
 
 
@@ -82,13 +107,3 @@ def largest_value(target: Target, lo: float, hi: float) -> float:
     if bends[-1] > 10 * max(bends[-2], 1e-6 * largest):
         raise ValueError(f"the target is not finite near x = {x[ZOOM // 2]:.6g}")
     return float(largest)
-
-
-def _elementwise(function: Callable, x: Array) -> Array:
-    def at(point: Array) -> Array:
-        value = jnp.asarray(function(point))
-        if value.size != 1 or jnp.iscomplexobj(value):
-            raise ValueError("the target must give one real number for each x")
-        return value.reshape(()).astype(x.dtype)
-
-    return jnp.vectorize(at)(x)

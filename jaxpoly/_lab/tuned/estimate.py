@@ -11,7 +11,7 @@ from jaxpoly._lab import verdict
 from jaxpoly._lab.experiment import Setup
 from jaxpoly._lab.findings import Findings
 from jaxpoly._lab.measure import Measure, measure
-from jaxpoly._lab.target import values
+from jaxpoly._lab.target import in_dtype, values
 from jaxpoly._lab.tuned import devices, pilot
 from jaxpoly._lab.tuned.kernel import Numbers, Plan, fit_block
 from jaxpoly._precision import run
@@ -103,7 +103,8 @@ def _plan_and_numbers(setup: Setup, nodes: Measure) -> tuple[Plan, Numbers]:
         floor=nodes.floor,
         rounding=(eps * setup.height / nodes.unit) ** 2,
     )
-    plan = Plan(setup.target, model, counts, *devices.chunk_shape(setup.points, counts))
+    target = in_dtype(setup.target, setup.dtype)
+    plan = Plan(target, model, counts, *devices.chunk_shape(setup.points, counts))
     return plan, jax.tree.map(lambda number: np.asarray(number, setup.dtype), numbers)
 
 

@@ -12,7 +12,7 @@ from jaxpoly._lab.measure import Measure
 from jaxpoly._lab.tuned import devices
 from jaxpoly._lab.tuned.kernel import SAMPLE, Numbers, Plan, Sample
 from jaxpoly._lab.tuned.sampling import WINDOW_SHARE, WINDOWS, Draws, fresh_draws
-from jaxpoly._precision import Array
+from jaxpoly._types import Array
 
 ROUNDS = 3
 FEW = 6  # up to this many exact points, the warp alone finds the clusters, and more precisely

@@ -12,7 +12,7 @@ import numpy as np
 from jax import lax
 from jax.lax import optimization_barrier as stored
 
-from jaxpoly._precision import Array
+from jaxpoly._types import Array
 from jaxpoly._runtime.reduce import maxima, sums
 
 REPLICATES = 16  # independent estimates, whose scatter gives the standard errors
