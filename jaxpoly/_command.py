@@ -8,7 +8,7 @@ import re
 import sys
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import NoReturn
 
 PLOT_FORMATS = (".png", ".pdf", ".svg", ".jpg", ".jpeg", ".eps", ".tif", ".tiff", ".webp")
 
@@ -48,10 +48,10 @@ def execute(main: Callable[[list[str]], None]) -> None:
         _leave(1, "error: this is a fault in jaxpoly, or the machine ran out of something")
 
 
-def as_json(value: Any) -> str:
+def as_json(value: object) -> str:
     """Strict JSON, with null for NaN and the infinities."""
 
-    def strict(value: Any) -> Any:
+    def strict(value: object) -> object:
         if hasattr(value, "tolist"):
             return strict(value.tolist())
         if isinstance(value, dict):
@@ -72,12 +72,18 @@ def _leave(status: int, message: str) -> NoReturn:
         os._exit(status)
 
 
-def _plot_path(text: str) -> Path:
+def output_path(text: str) -> Path:
+    """A file to write, checked before the work and not after it."""
     path = Path(text).expanduser()
     if not path.parent.is_dir():
         raise argparse.ArgumentTypeError(f"the folder {path.parent} does not exist")
-    if path.suffix.lower() not in PLOT_FORMATS:
-        raise argparse.ArgumentTypeError(f"the name must end in one of {', '.join(PLOT_FORMATS)}")
     if path.is_dir() or not os.access(path if path.exists() else path.parent, os.W_OK):
         raise argparse.ArgumentTypeError(f"cannot write to {path}")
+    return path
+
+
+def _plot_path(text: str) -> Path:
+    path = output_path(text)
+    if path.suffix.lower() not in PLOT_FORMATS:
+        raise argparse.ArgumentTypeError(f"the name must end in one of {', '.join(PLOT_FORMATS)}")
     return path

@@ -1,109 +1,110 @@
-"""What one cell of a table holds, and a column of them as numbers."""
+"""What a cell can hold: nothing, a mark for a missing value, a value, or words."""
 
-import contextlib
+import enum
 import re
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
+import pyarrow.compute as pc
 
-MISSING = frozenset(
-    {
-        "",
-        "?",
-        "-",
-        "--",
-        "–",
-        "—",
-        ".",
-        "na",
-        "n/a",
-        "n.a.",
-        "nan",
-        "-nan",
-        "<na>",
-        "nat",
-        "null",
-        "none",
-    }
+from jaxpoly._tables import arrow
+from jaxpoly._tables.arrow import Strings
+from jaxpoly._tables.options import Options
+
+SPREADSHEET_ERRORS = ("#n/a", "#nv", "#div/0!", "#value!", "#num!", "#ref!", "#name?", "#null!")
+MISSING_MARKS = (
+    *("", "?", ":", "–", "—", "…"),
+    *("na", "n/a", "n.a.", "nan", "-nan", "<na>", "nat", "null", "none"),
+    *(sign * count for sign in "-.*" for count in range(1, 17)),  # stars fill a Fortran field
+    *SPREADSHEET_ERRORS,
 )
-SPREADSHEET_ERROR = r"#(?:N/A|NV|DIV/0!|VALUE!|NUM!|REF!|NAME\?|NULL!)"
 
-# A number whose decimal mark is the key. Thousands may be set off by the other mark, or a space.
-NUMBER = {
-    mark: re.compile(
-        rf"[+-]?(?:(?:\d+|[1-9]\d{{0,2}}(?:[{other} ']\d{{3}})+)(?:[{mark}]\d*)?|(?!,)[{mark}]\d+)"
-        r"(?<!,)(?:[eE][+-]?\d+)?"
-    )
-    for mark, other in (".,", ",.")
-}
+# Arrow and Python both run these expressions, so they keep to the syntax that the two share.
+CURRENCY = "(?:[A-Z]{0,2}[$]|[€£¥₹₩₽])"
+BLANK = "[ \u00a0\u202f\u2009]"
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
-DATE = re.compile(
-    rf"(?P<day>\d{{1,4}}[-/.]\d\d?[-/.]\d{{1,4}}|\d{{4}}[-/]\d\d?|\d\d?[-/]\d{{4}}"
-    rf"|\d\d?[- ]{_MONTH}[-, ]+(?:\d\d)?\d\d|{_MONTH}[- ](?:\d\d?,? )?\d{{4}})"
-    r"(?:(?:T|,? +)(?P<time>\d\d?:\d\d.*))?",
-    re.IGNORECASE,
+WEEKDAY = r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?"
+_YEAR = r"(?:\d\d)?\d\d"
+_DAY_FORMS = (
+    r"\d{1,4}[-/.]\d\d?[-/.]\d{1,4}",  # 2024-03-31, 31.03.24
+    r"\d{4}[-/m]\d\d?|\d\d?[-/]\d{4}",  # 2024-03, 2024M03, 3/2024
+    r"\d{4}[- ]?q[1-4]|q[1-4][- ]\d{4}",  # 2024 Q1
+    rf"\d\d?\.?[-/ ]?{_MONTH}[-/, ]*{_YEAR}",  # 31 March 2024
+    rf"{_MONTH}[-/ ](?:\d\d?(?:, |[-/ ]))?{_YEAR}",  # March 31, 2024, or Mar-24
+    rf"\d{{4}}[-/ ]{_MONTH}(?:[-/ ]\d\d?)?",  # 2024-Mar-31
 )
-_PLAIN = str.maketrans({"−": "-", "\u00a0": " ", "\u202f": " ", "\u2009": " ", "’": "'"})
+DAY = f"(?:{'|'.join(_DAY_FORMS)})"
+CLOCK = r"\d+:\d\d(?::\d\d)?(?:[.,:]\d+)?(?: ?[a-z]{1,5})?(?: ?(?:[a-z]{3})?[-+]\d\d?:?\d*)?"
+BEFORE_CLOCK = "(?:t|,? +|[-_:])"
+DATE = f"{WEEKDAY}{DAY}(?:{BEFORE_CLOCK}{CLOCK}(?: [a-z]+)?)?"
 
 
-def tidy(cell: str) -> str:
-    """Without padding, typographic signs, or a comment after it."""
-    return (cell if cell.isascii() else cell.translate(_PLAIN)).partition(" #")[0].strip()
+def number_pattern(decimal: str) -> str:
+    """A number with this decimal mark. The other mark, or a space, may set off thousands."""
+    thousands = f"(?:[{'.,'.replace(decimal, '')}'’]|{BLANK})"
+    whole = rf"(?:\d+|[1-9]\d{{0,2}}(?:{thousands}\d{{3}})+|[1-9]\d?(?:,\d\d)+,\d{{3}})"
+    digits = rf"(?:{whole}(?:\.\d*)?|\.\d+)" if decimal == "." else rf"{whole}(?:,\d+)?"
+    sign, before = "[-+−–]?", f"(?:{CURRENCY}{BLANK}*)?"
+    after = f"(?:{BLANK}*(?:%|{CURRENCY}))?"
+    signed = rf"(?:{sign}{before}|{before}{sign}){digits}(?:[eEdD]{sign}\d+)?{after}"
+    in_accounts = rf"(?:\({before}|{before}\(){digits}{after}\)"  # brackets for a minus
+    return f"(?:{signed}|{in_accounts})"
 
 
-def is_missing(cell: str) -> bool:
-    return cell.lower() in MISSING or (
-        cell[0] == "#" and bool(re.fullmatch(SPREADSHEET_ERROR, cell))
-    )
+class Kind(enum.IntEnum):
+    EMPTY = 0
+    MISSING = 1
+    VALUE = 2  # a number, a date or a time of day
+    WORDS = 3
 
 
-def is_value(cell: str) -> bool:
-    """Whether a tidy cell reads as a number or a date."""
-    return any(pattern.fullmatch(cell) for pattern in (*NUMBER.values(), DATE))
+class Column(NamedTuple):
+    """The tidy cells of one column, with what a message about one of them needs."""
+
+    name: str
+    lines: np.ndarray
+    cells: Strings
+
+    def take(self, which: np.ndarray) -> "Column":
+        return Column(self.name, self.lines[which], arrow.take(self.cells, which))
+
+    def cell(self, index: int | np.integer) -> str:
+        return self.cells[int(index)].as_py()
+
+    def locate(self, index: int | np.integer) -> str:
+        return f"line {self.lines[index]}: {self.cell(index)[:40]!r} in column {self.name!r}"
 
 
-def marks_of(cell: str) -> str:
-    """The decimal marks with which a tidy cell is a number."""
-    return "".join(mark for mark, pattern in NUMBER.items() if pattern.fullmatch(cell))
+def unquote(cells: Strings) -> Strings:
+    """Without padding or the quotes around them."""
+    return pc.utf8_trim(cells, ' \t\n"\u00a0')
 
 
-def numbers(
-    cells: list[str], lines: Sequence[int], name: str, mark: str | None, hint: str
-) -> np.ndarray:
-    """Tidy cells as finite numbers. `mark` is the user's decimal mark, and `hint` the file's."""
-    values = None
-    if mark != "," and (mark or hint != ","):
-        with contextlib.suppress(ValueError):
-            values = np.array(cells, float)
-    if values is None:
-        mark = mark or _decimal_mark(cells, lines, name, hint)
-        for cell, line in zip(cells, lines, strict=True):
-            if not NUMBER[mark].fullmatch(cell):
-                detail = f" with {mark!r} as its decimal mark" if marks_of(cell) else ""
-                raise ValueError(
-                    f"line {line}: {cell[:40]!r} in column {name!r} is not a number{detail}"
-                )
-        standard = str.maketrans(mark, ".", ".,' ".replace(mark, ""))
-        values = np.array("\n".join(cells).translate(standard).split(), float)
-    if not (finite := np.isfinite(values)).all():
-        raise ValueError(f"line {lines[finite.argmin()]}: the value in column {name!r} is infinite")
-    return values
+def tidy(cells: Strings) -> Strings:
+    """As `unquote`, and without a comment after them."""
+    cells = unquote(cells)
+    return pc.replace_substring_regex(cells, r"\s+#.*", "") if arrow.occurs(cells, "#") else cells
 
 
-def _decimal_mark(cells: list[str], lines: Sequence[int], name: str, hint: str) -> str:
-    """The mark that the column itself shows. A cell such as 1,234 shows neither."""
-    doubtful = None
-    for cell, line in zip(cells, lines, strict=True):
-        if "," in cell or "." in cell:
-            if len(marks := marks_of(cell)) == 1:
-                return marks
-            doubtful = doubtful or (marks and (cell, line))
-    if not doubtful:
-        return "."
-    cell, line = doubtful
-    if ("," in cell) == (hint == ","):
-        return hint or "."
-    raise ValueError(
-        f"line {line}: {cell!r} in column {name!r} is ambiguous, as its mark may be a decimal mark "
-        "or a thousands separator: give --decimal comma or --decimal point"
-    )
+def is_missing(cells: Strings, marks: Sequence[str]) -> np.ndarray:
+    known = pc.ascii_lower(arrow.strings([*MISSING_MARKS, *marks]))
+    return arrow.to_numpy(pc.is_in(pc.ascii_lower(cells), known))
+
+
+def kinds(cells: Strings, options: Options) -> np.ndarray:
+    """The `Kind` of each tidy cell."""
+    values = [number_pattern("."), number_pattern(","), f"(?i:{DATE}|{CLOCK})"]
+    if options.dates and "%" in options.dates:
+        values.append(_format_pattern(options.dates))
+    tests = {
+        Kind.EMPTY: arrow.to_numpy(pc.binary_length(cells)) == 0,
+        Kind.VALUE: arrow.matches(cells, "|".join(values)),
+        Kind.MISSING: is_missing(cells, options.missing),
+    }
+    return np.select(list(tests.values()), list(tests), Kind.WORDS).astype(np.int8)
+
+
+def _format_pattern(date_format: str) -> str:
+    """Roughly what a format for strptime takes: letters for a name, and digits for the rest."""
+    return re.sub("%.", r"\\d+", re.sub("%[aAbBpzZ]", r"\\S+", re.escape(date_format)))

@@ -1,176 +1,188 @@
-"""Where a table starts among its rows, and what its columns are called."""
+"""Where the data start in a file, and what its columns are called."""
 
-import collections
-import itertools
 import re
-import unicodedata
+from collections.abc import Sequence
 from typing import NamedTuple
 
-from jaxpoly._tables import rows as _rows
-from jaxpoly._tables.cells import is_missing, is_value, marks_of, tidy
-from jaxpoly._tables.rows import Row
+import numpy as np
+import pyarrow.compute as pc
 
-_SYMBOL = (
-    r"(?:[pnuµμmckMG]?(?:[msgAVWNJTKCFHLlh]|Hz|Pa|Ω|ohm|mol|bar|eV|rad|min|sec|deg|ppm|dB|yr|rpm)"
-    r"|(?i:(?:second|minute|hour|day|year|volt|amp|meter|metre|gram|degree)s))[²³^\d-]*"
+from jaxpoly._tables.fields import Field, list_fields, search, without_unit
+from jaxpoly._tables.header import (
+    Labels,
+    choose_names,
+    labels_above,
+    lay_against,
+    may_be_decimal_commas,
 )
-_UNIT = re.compile(rf"[(\[].*[)\]]|[-:]*|%|°\w?|units?|(?:1/|10\S* )?{_SYMBOL}(?:[/·* ]{_SYMBOL})*")
+from jaxpoly._tables.options import Options
+from jaxpoly._tables.rows import SPACES, Lines, Rows, comment_pattern
+from jaxpoly._tables.sample import SAMPLE_ROWS, Sample, first_lines, take_sample
+from jaxpoly._tables.shape import Shape, find_shape, full_rows
+from jaxpoly._tables.text import Text
+
+YEARS = range(1700, 2201)  # that may head the columns of a wide table
+FEWEST_STEPS = 2  # equal steps along a row, for its numbers to look like headings
 
 
 class Layout(NamedTuple):
-    separator: str
-    first_line: int  # of the data
-    width: int
-    names: dict[int, str]  # of the columns that count, by position
-    headers: list[list[str]]  # every row that could be the names, the likeliest first
-    decimal_hint: str  # "." or ",", if the first rows agree on it
+    sample: Sample
+    shape: Shape
+    first: int  # the first row of data in the sample
+    names: Labels | None
+    block: list[Labels]  # the names, with any units and groups
 
-    def find(self, wanted: str) -> int:
-        """The position of a column, by its name in any letter case or else by its number."""
-        for same in (str.strip, _folded, _without_unit):
-            for header in self.headers:
-                found = [k for k, name in enumerate(header) if name and same(name) == same(wanted)]
-                if len(found) > 1:
-                    raise ValueError(f"{len(found)} columns are called {wanted!r}: give a number")
-                if found:
-                    return found[0]
-        number = _folded(wanted).removeprefix("column ")
-        if number.isdecimal() and 0 < int(number) <= self.width:
-            return int(number) - 1
-        raise ValueError(f"there is no column {wanted!r}. The columns are: {self.listing()}")
+    @property
+    def first_line(self) -> int:
+        return int(self.sample.lines.numbers[self.first])
 
-    def name(self, position: int) -> str:
-        return self.names.get(position, f"column {position + 1}")
+    @property
+    def first_rows(self) -> Rows:
+        return self.sample.rows.take(full_rows(self.sample, self.shape))
 
-    def listing(self) -> str:
-        names = ", ".join(self.names.values())
-        return names + " (if these look garbled, save the file as UTF-8)" * (not names.isascii())
+    @property
+    def is_fully_named(self) -> bool:
+        """Whether each column of values has a name. If not, the names may be only a title."""
+        numeric = self.shape.numeric
+        return self.names is not None and len(self.names.at(numeric)) == len(numeric)
+
+    @property
+    def width(self) -> int:
+        return max(self.shape.width, len(self.names.cells) if self.names else 0)
+
+    @property
+    def fields(self) -> list[Field]:
+        return list_fields(self.shape, self.names, self.block)
 
 
-def layout(lines: list[str]) -> Layout:
-    """Work out the layout from the first rows."""
-    separator = _rows.separator(lines)
-    filled = ((n, cells) for n, row in _rows.rows(lines, separator) if (cells := trimmed(row)))
-    sample = list(itertools.islice(filled, _rows.SAMPLE))
-    numeric, start = _first_data(sample)
-    data = [cells for _, cells in sample[start:]]
-    widths = collections.Counter(len(cells) for cells in data if any(map(is_value, cells)))
-    width = max(widths.most_common(1)[0][0], max(numeric) + 1)
+def find_layout(text: Text, wanted: Sequence[str], options: Options) -> Layout:
+    """Work out the layout from the first rows. A line that holds the `wanted` names helps."""
+    if isinstance(options.header, int):
+        return _with_header(text, options.header, options)
+    sample = take_sample(first_lines(text.lines, text.is_content), text.separator, options)
+    shape = find_shape(sample, has_header=options.header != "none")
+    top = shape.anchor
+    while top and shape.is_data[top - 1]:
+        top -= 1
+    # Without a header above them, rows with no value at all are more likely titles than gaps.
+    first = top + int(sample.values[top:, shape.numeric].any(axis=1).argmax())
+    layout = Layout(sample, shape, first, None, [])
+    if options.header == "none":
+        return layout
 
-    above = _label_rows(sample[:start], numeric)
-    if separator == " ":
-        above = [(number, _spaced_names(lines[number - 1], width)) for number, _ in above]
-    headers = [
-        cells for _, cells in above if all(_at(cells, k) for k in numeric[1:]) and len(cells) > 1
+    block = labels_above(sample, top, sample, shape)
+    if names := choose_names(block, shape):
+        layout = Layout(sample, shape, top, names, block)
+    else:
+        above = text.is_comment & (text.lines.numbers < layout.first_line)
+        comments = _as_labels(text, above, options)
+        block += labels_above(comments, len(comments.lines.numbers), sample, shape)
+        layout = layout._replace(names=choose_names(block, shape), block=block)
+
+    under_years = _are_years(sample, shape, first) and not _are_years(sample, shape, first + 1)
+    if under_years and not layout.is_fully_named:
+        return _with_header(text, sample.lines.numbers[first], options)
+    unknown = [name for name in wanted if not search(layout.fields, name)]
+    if unknown and (line := _line_of_names(text, layout, unknown, options)):
+        return _with_header(text, line, options)
+    _check_top(layout, first)
+    return layout
+
+
+def _with_header(text: Text, line: int, options: Options) -> Layout:
+    is_header = (text.is_content | text.is_comment) & (text.lines.numbers == line)
+    if not is_header.any():
+        raise ValueError(f"--header: line {line} is empty, or is not in the file")
+    below = first_lines(text.lines, text.is_content & (text.lines.numbers > line))
+    sample = take_sample(below, text.separator, options)
+    shape = find_shape(sample, has_header=True)
+    first = int(shape.is_data.argmax())
+    names = lay_against(_as_labels(text, is_header, options), 0, sample, shape, is_header=True)
+    block = labels_above(sample, first, sample, shape) + ([names] if names else [])
+    return Layout(sample, shape, first, names, block)
+
+
+def _as_labels(text: Text, among: np.ndarray, options: Options) -> Sample:
+    """Lines without their comment marks, unless a mark is all of the first name, as in `#,time`."""
+    lines = text.lines.take(np.flatnonzero(among)[-SAMPLE_ROWS:])
+    separator = "" if text.separator == SPACES else re.escape(text.separator)
+    pattern = rf"^{comment_pattern(options.comments)} *([^{separator}#%/ ])"
+    bare = Lines(lines.numbers, pc.replace_substring_regex(lines.text, pattern, r"\1"))
+    return take_sample(bare, text.separator, options)
+
+
+def _line_of_names(text: Text, layout: Layout, names: list[str], options: Options) -> int | None:
+    """The nearest line above the data that holds all these names, or else the first below."""
+    sample, numbers = layout.sample, text.lines.numbers
+    start = sample.lines.numbers[layout.shape.anchor]
+    may_be_names = np.isin(numbers, sample.lines.numbers[~layout.shape.is_data])
+    may_be_names |= (text.is_content | text.is_comment) & (numbers < layout.first_line)
+    if not layout.is_fully_named:
+        may_be_names |= numbers == layout.first_line
+    rows = _as_labels(text, may_be_names, options).rows
+    wanted = set(map(without_unit, names))
+    lines = [
+        int(line)
+        for index, line in enumerate(rows.lines)
+        if wanted <= set(map(without_unit, rows.row(index)))
     ]
-    # Next to the data may come units. Further up may come titles and the names of groups.
-    headers.sort(key=lambda cells: all(map(_UNIT.fullmatch, cells)))
-    if not headers or all(map(_UNIT.fullmatch, headers[0])):
-        headers = _commented_header(lines[: sample[start][0] - 1], separator, width) + headers
-    if not headers and above and separator != " " and len(above[0][1]) > 1:
-        raise ValueError(too_wide(sample[start][0], width, len(above[0][1]), separator))
-
-    if headers:
-        width = len(headers[0])
-        names = {k: name for k, name in enumerate(headers[0]) if name}
-    if not headers or len(names) < 2:
-        used = (k for k in range(width) if any(_at(cells, k) for cells in data))
-        names = {k: _at(headers[0] if headers else [], k) or f"column {k + 1}" for k in used}
-    marks = {marks_of(cell) for cells in data for cell in cells} & {".", ","}
-    return Layout(
-        separator, sample[start][0], width, names, headers, marks.pop() if len(marks) == 1 else ""
-    )
+    return max((line for line in lines if line <= start), default=min(lines, default=None))
 
 
-def trimmed(cells: list[str]) -> list[str]:
-    """Tidy cells, less the empty ones at the end."""
-    cells = [tidy(cell) if cell[:1].isdigit() else cell.strip() for cell in cells]
-    while cells and not cells[-1]:
-        cells.pop()
-    return cells
+def _check_top(layout: Layout, first: int) -> None:
+    """Refuse a table whose top can be read in another way. `first` is its first row with values."""
+    sample, shape = layout.sample, layout.shape
+    line, key = sample.lines.numbers[first], shape.numeric[0]
+    is_heading = sample.words[first, key] and sample.words[shape.is_data, key].sum() == 1
+    if (
+        is_heading and layout.is_fully_named
+    ):  # a slip, such as "about 3", is left to the reader of numbers
+        is_heading = not re.search(r"(?i)\d|^[-+]?inf", sample.rows.row(first)[key])
+    if not (layout.is_fully_named or sample.values[first, 0]):
+        is_heading |= _step_evenly(sample, shape, first) > _step_evenly(sample, shape, first + 1)
+    if is_heading:
+        shown = sample.text(first).strip()
+        raise ValueError(
+            f"line {line}: {shown[:40]!r} may be names or data. Give --header {line} if the line "
+            f"holds the names, --header none if no line does, or --skip {line} to leave it out"
+        )
+    if layout.names or not first:
+        return
+    above, width = sample.rows.widths[first - 1], sample.rows.widths[shape.anchor]
+    if 1 < above < width and may_be_decimal_commas(sample):
+        raise ValueError(
+            f"line {line} has {width} cells, but the line above it has {above}: put quotes around "
+            "a cell with a decimal comma, or give --header none and the columns' numbers"
+        )
+    like_data = sample.values[:first, shape.numeric].all(axis=1)
+    like_data &= sample.filled_widths[:first] <= shape.widest
+    like_data &= sample.values[:first, 0] | ~sample.values[first, 0]
+    if like_data.any():
+        raise ValueError(
+            f"line {sample.lines.numbers[like_data.argmax()]} looks like data, but text parts it "
+            f"from the rows at line {line}: give --header LINE, or --header none to start there"
+        )
 
 
-def too_wide(line: int, cells: int, width: int, separator: str) -> str:
-    cause = ": put quotes around a cell that holds a decimal comma or a thousands comma" * (
-        separator == ","
-    )
-    return f"line {line} has {cells} cells, but the table has {width} columns{cause}"
+def _whole_numbers(sample: Sample, shape: Shape, index: int) -> list[int]:
+    """The values of a row, if all are whole numbers."""
+    if index >= len(sample.lines.numbers):
+        return []
+    cells = sample.rows.row(index)
+    values = [cells[k] for k in shape.numeric if sample.values[index, k]]
+    return [int(cell) for cell in values] if all(map(str.isdecimal, values)) else []
 
 
-def _first_data(sample: list[Row]) -> tuple[list[int], int]:
-    """The columns that hold values, and the index of the first row of data."""
-    kinds = [[_kind(cell) for cell in cells] for _, cells in sample]
-    busy = [row for row in kinds if row.count("value") > 1] or [
-        row for row in kinds if "value" in row
-    ]
-    widths = collections.Counter(map(len, busy))
-    busy = [row for row in busy if 2 * widths[len(row)] > max(widths.values())]  # not a title
-    counts = collections.Counter(cell for row in busy for cell in enumerate(row))
-    numeric = sorted(
-        k
-        for k, kind in counts
-        if kind == "value"
-        and counts[k, kind] > counts[k, "text"]
-        and 10 * counts[k, kind] > len(busy)
-    )
-    kinds = [[_at(row, k) for k in numeric] for row in kinds]
-    clean = (
-        i
-        for i, row in enumerate(kinds)
-        if "text" not in row and row.count("value") >= min(len(row), 2)
-    )
-    if not numeric or (start := next(clean, None)) is None:
-        raise ValueError("found no rows of numbers: the file must be a table, as text in UTF-8")
-    # A row just above, with a gap or a slip in it, is data too: it must not pass for a title.
-    while start and ("value" in kinds[start - 1] or set(kinds[start - 1]) - {""} == {"missing"}):
-        if kinds[start - 1][0] == "text" and sample[start - 1][0] < sample[start][0] - 1:
-            break  # words, and then an empty line
-        start -= 1
-    return numeric, start
+def _are_years(sample: Sample, shape: Shape, index: int) -> bool:
+    numbers = _whole_numbers(sample, shape, index)
+    in_order = len(numbers) > 1 and numbers in (sorted(set(numbers)), sorted(set(numbers))[::-1])
+    return in_order and all(number in YEARS for number in numbers) and sample.words[index].any()
 
 
-def _kind(cell: str) -> str:
-    cell = tidy(cell)
-    if is_missing(cell):
-        return "missing" if cell.strip("-") else ""  # a dash may also say "no unit"
-    return "value" if is_value(cell) else "text"
-
-
-def _label_rows(above: list[Row], numeric: list[int]) -> list[Row]:
-    """The block of lines without values that lies next above the data, from the bottom up."""
-    block: list[Row] = []
-    for number, cells in reversed(above):
-        if (block and number < block[-1][0] - 1) or any(is_value(_at(cells, k)) for k in numeric):
-            break
-        block.append((number, cells))
-    return block
-
-
-def _spaced_names(line: str, width: int) -> list[str]:
-    """One name for each column, or none. Names may hold spaces if wider gaps part them."""
-    with_units = re.findall(r"\S+(?: [(\[][^)\]]*[)\]])?", line)
-    splits = _rows.split(line, " "), re.split(r"\t+|\s{2,}", line.strip()), with_units
-    return next((names for names in splits if len(names) == width), [])
-
-
-def _commented_header(lines: list[str], separator: str, width: int) -> list[list[str]]:
-    """The last comment above the data, if it names each column, as `numpy.savetxt` writes it."""
-    last = next((line for line in reversed(lines) if _rows.COMMENT.match(line)), "")
-    text = _rows.COMMENT.sub("", last, count=1)
-    names = trimmed(_rows.split(text, separator)) if separator != " " else []
-    if len(names) == width and not names[0]:
-        names[0] = last.partition(separator)[0].strip()  # a column called "#"
-    names = names if len(names) == width else _spaced_names(text, width)
-    return [names] if names and not any(map(is_value, names)) else []
-
-
-def _at(cells: list[str], position: int) -> str:
-    return cells[position] if position < len(cells) else ""
-
-
-def _folded(name: str) -> str:
-    return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
-
-
-def _without_unit(name: str) -> str:
-    return re.split(r" ?[(\[]| / ", _folded(name))[0] or name
+def _step_evenly(sample: Sample, shape: Shape, index: int) -> bool:
+    """As wavelengths do along the top of a table, or the 0 and 1 that pandas calls its columns."""
+    numbers = _whole_numbers(sample, shape, index)
+    steps = [after - before for before, after in zip(numbers, numbers[1:], strict=False)]
+    if numbers == [0, 1] and not sample.words[index, 0]:
+        return True
+    return len(steps) >= FEWEST_STEPS and len(set(steps)) == 1 and steps[0] > 0

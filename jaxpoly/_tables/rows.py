@@ -1,105 +1,143 @@
-"""From a file to rows of cells: the encoding, the comments and the separator."""
+"""From text to rows of cells, each with the number of its line."""
 
-import csv
-import itertools
 import re
-import sys
-from collections.abc import Iterator
-from pathlib import Path
+from collections.abc import Sequence
+from typing import NamedTuple
 
-import charset_normalizer
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 
-from jaxpoly._tables.cells import SPREADSHEET_ERROR, is_value, tidy
+from jaxpoly._tables import arrow
+from jaxpoly._tables.arrow import Strings
+from jaxpoly._tables.cells import SPREADSHEET_ERRORS, tidy, unquote
 
-MAX_BYTES = 2**30
-# The library judges a reading by how much it looks like prose, which a table of symbols does not.
-# So it gets a short list and a lenient threshold, and UTF-8 wins wherever it fits.
-ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "cp1252"]
-SAMPLE = 1000  # lines that decide the layout
+SPACES = " "  # as a separator, any run of blanks
+USUAL_COMMENTS = ("#", "%", "//")
 
-COMMENT = re.compile(rf"\s*(?!{SPREADSHEET_ERROR})(?:#+|%+|//)")
-# Between spaces: something quoted, a date with its time, or a word.
-_WORD = re.compile(r'"([^"]*)"(?!\S)|(\d+[-/.]\d+[-/.]\d+ \d\d?:\d\S*(?: [AP]M)?|\S+)')
-
-Row = tuple[int, list[str]]  # the line on which it starts, and its cells
+_INSIDE_QUOTES = r'(?:[^"]|"")*'
+_BREAK = "\x1f"  # ASCII's own separator, which no table holds
 
 
-def read_lines(name: str) -> list[str]:
-    """The lines of a file, or of standard input for `-`."""
-    try:
-        if name != "-" and Path(name).stat().st_size > MAX_BYTES:
-            data = None
-        else:
-            with open(
-                sys.stdin.fileno() if name == "-" else name, "rb", closefd=name != "-"
-            ) as file:
-                data = file.read(MAX_BYTES + 1)
-    except OSError as error:
-        raise ValueError(f"cannot read {name}: {error.strerror}") from None
-    if data is None or len(data) > MAX_BYTES:
-        raise ValueError(f"{name} is larger than the limit of 1 GiB")
-    readings = charset_normalizer.from_bytes(data, cp_isolation=ENCODINGS, threshold=0.5)
-    decoded = min(readings, key=lambda r: "utf_8" not in r.could_be_from_charset, default=None)
-    if decoded is None:
-        raise ValueError(f"{name} is binary, or in an unknown encoding: save it as CSV in UTF-8")
-    if not (text := str(decoded).lstrip("\ufeff")).strip():
-        raise ValueError(f"{name} is empty")
-    return text.replace("\r\n", "\n").replace("\r", "\n").split("\n")
+class Lines(NamedTuple):
+    numbers: np.ndarray  # from 1, as an editor counts them
+    text: Strings
+
+    def take(self, which: np.ndarray) -> "Lines":
+        return Lines(self.numbers[which], arrow.take(self.text, which))
 
 
-def separator(lines: list[str]) -> str:
-    """The separator that makes the most lines into two values or more. A space means any blanks."""
-    content = (line for line in lines if line.strip() and not COMMENT.match(line))
-    sample = list(itertools.islice(content, SAMPLE))
+class Rows(NamedTuple):
+    """Row `i` is `cells[starts[i] : starts[i] + widths[i]]`, so choosing rows copies no text."""
 
-    def merit(candidate: str) -> tuple:
-        split_lines = [cells for line in sample if len(cells := split(line, candidate)) > 1]
-        values = [[cell for cell in map(tidy, cells) if is_value(cell)] for cells in split_lines]
-        # Commas and spaces also occur inside cells, so in a tie they come last.
-        pairs, some = sum(len(row) > 1 for row in values), sum(map(bool, values))
-        return (
-            pairs,
-            some * (not pairs),
-            candidate in ";\t|",
-            sum(map(len, itertools.chain(*values))),
-        )
+    lines: np.ndarray
+    starts: np.ndarray
+    widths: np.ndarray
+    cells: Strings
 
-    return max(";\t|, ", key=merit)
+    def take(self, which: np.ndarray | slice) -> "Rows":
+        return Rows(self.lines[which], self.starts[which], self.widths[which], self.cells)
 
+    def raw(self, index: int) -> Strings:
+        """The cells of one row, as they stand in the file."""
+        return self.cells.slice(self.starts[index], self.widths[index])
 
-def split(line: str, separator: str) -> list[str]:
-    """The cells of one line."""
-    if '"' not in line and (separator != " " or ":" not in line):
-        return line.partition(" # ")[0].split() if separator == " " else line.split(separator)
-    if separator == " ":
-        return [quoted or word for quoted, word in _WORD.findall(line)]
-    return next(
-        csv.reader([line[: csv.field_size_limit()]], delimiter=separator, skipinitialspace=True)
-    )
+    def row(self, index: int) -> list[str]:
+        """The cells of one row, without padding or quotes."""
+        return unquote(self.raw(index)).to_pylist()
+
+    def column(self, position: int) -> Strings:
+        """One tidy cell from each row, which is empty where the row ends before it."""
+        reached = position < self.widths
+        cells = arrow.take(self.cells, self.starts[reached] + position)
+        if not reached.all():
+            padded = pa.concat_arrays([arrow.strings([""]), cells])
+            cells = arrow.take(padded, np.cumsum(reached) * reached)
+        return tidy(cells)
 
 
-def rows(lines: list[str], separator: str) -> Iterator[Row]:
-    """Each row that is not a comment. A quoted cell may run over several lines."""
-    numbered = enumerate(lines, 1)
-    for number, line in numbered:
-        if COMMENT.match(line):
-            continue
-        if separator == " " or '"' not in line:
-            yield number, split(line, separator)
-            continue
-        following = (_continuation(more, separator, number) for _, more in numbered)
-        reader = csv.reader(
-            itertools.chain([line + "\n"], following), delimiter=separator, skipinitialspace=True
-        )
-        try:
-            yield number, next(reader)
-        except csv.Error as error:
-            raise ValueError(f"line {number} cannot be read: {error}") from None
+def split_lines(text: bytes) -> Lines:
+    ends = np.flatnonzero(np.frombuffer(text, np.uint8) == ord("\n")) + 1
+    return Lines(np.arange(1, len(ends) + 1), arrow.cut(text, np.append(0, ends)))
 
 
-def _continuation(line: str, separator: str, start: int) -> str:
-    """A further line of a quoted cell, unless a stray quote is about to swallow a row of data."""
-    quoted = line.partition('"')[0].split(separator)
-    if len(quoted) > 1 and any(is_value(tidy(cell)) for cell in quoted):
-        raise ValueError(f"line {start} opens a quotation mark that it does not close")
-    return line + "\n"
+def comment_pattern(marks: Sequence[str] | None) -> str:
+    """How a comment starts."""
+    marks = USUAL_COMMENTS if marks is None else marks
+    return rf"\s*(?:{'|'.join(map(re.escape, marks))})+" if marks else r"[^\s\S]"
+
+
+def blanks_and_comments(lines: Lines, marks: Sequence[str] | None) -> tuple[np.ndarray, np.ndarray]:
+    """Which lines hold nothing but separators, and which are comments."""
+    blank_line, comment_line = r'[\s,;|"\x00]*', comment_pattern(marks) + ".*"
+    either = arrow.matches(lines.text, f"{blank_line}|{comment_line}")
+    few = arrow.take(lines.text, either)
+    errors = "|".join(map(re.escape, SPREADSHEET_ERRORS))
+    blank, comment = np.zeros((2, len(either)), bool)
+    blank[either] = arrow.matches(few, blank_line)
+    comment[either] = ~blank[either] & ~arrow.matches(few, rf"(?i)\s*(?:{errors})(?:[\s,;|].*)?")
+    return blank, comment
+
+
+def split_cells(lines: Lines, separator: str) -> Rows:
+    """Split each line at every separator that is not inside a quoted cell."""
+    if separator == SPACES:
+        pieces = pc.ascii_split_whitespace(pc.utf8_trim_whitespace(lines.text))
+    else:
+        pieces = pc.split_pattern(lines.text, separator)
+    rows = _as_rows(lines.numbers, pieces)
+    if not arrow.occurs(lines.text, '"'):
+        return rows
+
+    # The few lines that were split inside quotes are split again, by a slower expression.
+    mark = r"\s" if separator == SPACES else re.escape(separator)
+    again = arrow.matches(lines.text, rf'(?:.*{mark})? *"(?:[^"{mark}]|"")*{mark}.*')
+    if separator == SPACES:
+        cell = rf'\s*("{_INSIDE_QUOTES}"|\S+)(?:\s+|$)'
+    else:
+        cell = rf'( *"{_INSIDE_QUOTES}" *|[^{mark}]*)(?:{mark}|\n$)'
+    marked = pc.replace_substring_regex(arrow.take(lines.text, again), cell, rf"\1{_BREAK}")
+    quoted = _as_rows(lines.numbers[again], pc.split_pattern(marked, _BREAK))
+    starts, widths = rows.starts.copy(), rows.widths.copy()
+    starts[again], widths[again] = quoted.starts + len(rows.cells), quoted.widths - 1
+    return Rows(lines.numbers, starts, widths, pa.concat_arrays([rows.cells, quoted.cells]))
+
+
+def _as_rows(lines: np.ndarray, pieces: pa.ListArray) -> Rows:
+    offsets = arrow.to_numpy(pieces.offsets).astype(np.int64)
+    return Rows(lines, offsets[:-1], np.diff(offsets), pieces.values)
+
+
+def join_quoted(text: bytes, lines: Lines, separator: str, ignored: np.ndarray) -> Lines:
+    """Make one line of those that a quoted cell runs over. No cell opens in an `ignored` line."""
+    if separator == SPACES or b'"' not in text:
+        return lines
+    mark = re.escape(separator)
+    whole_cell = rf' *"{_INSIDE_QUOTES}"[^"{mark}]*| *(?:[^" {mark}][^{mark}]*)?'
+    unclosed = rf'(?:(?:{whole_cell}){mark})* *"{_INSIDE_QUOTES}'
+    opens = arrow.matches(lines.text, unclosed) & ~ignored
+    offsets = np.append(0, np.cumsum(arrow.to_numpy(pc.binary_length(lines.text))))
+    is_start = np.ones(len(offsets), bool)
+    for first in np.flatnonzero(opens):
+        last = first
+        while is_start[first] and _quotes(text[offsets[first] : offsets[last + 1]], separator) % 2:
+            last += 1
+            # A stray quote must not swallow rows of data.
+            if last == len(opens) or _starts_like_data(lines.text[last].as_py(), separator):
+                raise ValueError(
+                    f"line {first + 1} opens a quotation mark that it does not close: "
+                    f"close it, or leave the line out with --skip {first + 1}"
+                )
+            is_start[last] = False
+    return Lines(lines.numbers[is_start[:-1]], arrow.cut(text, offsets[is_start]))
+
+
+def _quotes(record: bytes, separator: str) -> int:
+    """How many quotes there are from the first that opens a cell. One before it means inches."""
+    opening = re.search(b'(?:^|%b) *"' % re.escape(separator.encode()), record)
+    return record.count(b'"', opening.start()) if opening else 0
+
+
+def _starts_like_data(line: str, separator: str) -> bool:
+    unquoted = line.partition('"')[0].split(separator)
+    return sum(bool(re.fullmatch(r"\s*[-+]?\d[-+\d.,:/eET\s]*", cell)) for cell in unquoted) > 1

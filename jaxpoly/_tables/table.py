@@ -1,136 +1,97 @@
 """The chosen columns of a table, as numbers, with an account of every row."""
 
-import itertools
-import re
+import shlex
 from typing import NamedTuple
 
 import numpy as np
 
-from jaxpoly._tables import cells as _cells
-from jaxpoly._tables import dates as _dates
-from jaxpoly._tables import rows as _rows
-from jaxpoly._tables.layout import Layout, layout, too_wide, trimmed
-
-_SUMMARY = re.compile(
-    r"(?:(?:grand )?totals?|sum|summe|count|min|max"
-    r"|mean|average|avg|mittelwert|median|std|stdev|sd):?",
-    re.IGNORECASE,
-)
+from jaxpoly._tables import markers
+from jaxpoly._tables.body import Account, find_body, unlabelled_total
+from jaxpoly._tables.cells import Column, Kind, is_missing, kinds
+from jaxpoly._tables.dates import Dates, read_dates
+from jaxpoly._tables.fields import choose_fields
+from jaxpoly._tables.layout import find_layout
+from jaxpoly._tables.numbers import exact_origin, read_numbers
+from jaxpoly._tables.options import Options
+from jaxpoly._tables.sample import Sample
+from jaxpoly._tables.source import read_source
+from jaxpoly._tables.text import sort_lines
 
 
 class Table(NamedTuple):
     names: list[str]  # of x, y and perhaps sigma
-    x: np.ndarray
+    x: np.ndarray  # numbers less `origin`, or datetime64
     y: np.ndarray
     sigma: np.ndarray | None
-    skipped_lines: list[int]  # for a missing value
-    footer_lines: list[int]
-    calendar: _dates.Calendar | None  # if x held dates
+    origin: int  # zero, unless x has more digits than a float holds
+    dates: Dates | None  # how they were read, if x holds them
+    header_line: int | None
+    account: Account
 
 
 def read_table(
-    file: str,
-    x: str | None = None,
-    y: str | None = None,
-    sigma: str | None = None,
-    decimal: str | None = None,
-    date_order: str | None = None,
+    file: str, x: str | None, y: str | None, sigma: str | None, options: Options
 ) -> Table:
     """Read two or three columns. Whatever cannot be read for certain raises `ValueError`."""
-    text = _rows.read_lines(file)
-    shape = layout(text)
-    positions = _positions(shape, x, y, sigma)
-    names = [shape.name(position) for position in positions]
-    footer = _footer(text, shape, positions)
-    lines, columns = _columns(text[: footer[0] - 1] if footer else text, shape, positions)
+    text = sort_lines(read_source(file, options.encoding, options.sheet), options)
+    layout = find_layout(text, [name for name in (x, y, sigma) if name is not None], options)
+    fields = choose_fields(layout.fields, layout.shape, layout.first_rows, [x, y, sigma])
+    names = [field.name for field in fields]
+    rows, account = find_body(text, layout, [field.positions[0] for field in fields], options)
 
-    gaps = np.any([list(map(_cells.is_missing, column)) for column in columns], axis=0)
-    if gaps.all():
-        raise ValueError(f"no row has a value in each of the columns {', '.join(map(repr, names))}")
-    skipped, lines = (list(itertools.compress(lines, which)) for which in (gaps, ~gaps))
-    columns = [list(itertools.compress(column, ~gaps)) for column in columns]
+    columns = [field.read(rows) for field in fields]
+    xs, dates = _read_column(columns[0], options.dates, layout.sample, options)
+    values = [xs, *(_read_column(c, "none", layout.sample, options)[0] for c in columns[1:])]
+    is_used = ~np.any([np.isnan(column) for column in values], axis=0)
+    account = account._replace(skipped=rows.lines[~is_used])
+    total = unlabelled_total(xs, values[1], layout) if options.finds_totals and not dates else None
+    if total is not None and is_used[total]:
+        is_used[total] = False
+        account = account._replace(totals=np.union1d(account.totals, rows.lines[total]))
+    if not is_used.any():
+        empty = [name for name, found in zip(names, values, strict=True) if np.isnan(found).all()]
+        where = f"column {empty[0]!r}" if empty else f"each of {', '.join(map(repr, names))}"
+        raise ValueError(f"no row has a value in {where}")
 
-    def numbers(k: int) -> np.ndarray:
-        return _cells.numbers(columns[k], lines, names[k], decimal, shape.decimal_hint)
+    columns, values = [c.take(is_used) for c in columns], [v[is_used] for v in values]
+    markers.refuse_suspects(columns, values, options.missing)
+    if sigma is not None:
+        _check_sigma(columns[2], values[2])
+    origin, xs = (0, values[0]) if dates else exact_origin(columns[0], values[0])
+    return Table(
+        names=names,
+        x=xs,
+        y=values[1],
+        sigma=None if sigma is None else values[2],
+        origin=origin,
+        dates=dates,
+        header_line=layout.names.line if layout.names else None,
+        account=account._replace(used=rows.lines[is_used]),
+    )
 
-    xs, calendar = _dates.as_days(columns[0], lines, date_order) or (numbers(0), None)
-    sigmas = None if sigma is None else numbers(2)
-    if sigmas is not None and sigmas.min() <= 0:
+
+def _read_column(
+    column: Column, reading: str | None, sample: Sample, options: Options
+) -> tuple[np.ndarray, Dates | None]:
+    """A value for each row, which is NaN or NaT where it is missing."""
+    is_present = ~is_missing(column.cells, options.missing)
+    if "any" in options.missing:
+        is_present &= kinds(column.cells, options) == Kind.VALUE
+    present = column.take(is_present)
+    if is_present.any() and (dates := read_dates(present, reading)):
+        moments = np.full(len(is_present), np.datetime64("NaT", "us"))
+        moments[is_present] = dates.moments
+        return moments, dates
+    numbers = np.full(len(is_present), np.nan)
+    numbers[is_present] = read_numbers(present, options.decimal, sample)
+    numbers[np.isin(numbers, markers.as_numbers(options.missing))] = np.nan
+    return numbers, None
+
+
+def _check_sigma(column: Column, sigma: np.ndarray) -> None:
+    if sigma.min() <= 0:
+        index = sigma.argmin()
         raise ValueError(
-            f"line {lines[sigmas.argmin()]}: sigma, in column {names[2]!r}, must be positive"
+            f"line {column.lines[index]}: sigma, in column {column.name!r}, must be positive. If "
+            f"it marks a gap in any column, give --missing {shlex.quote(column.cell(index))}"
         )
-    return Table(names, xs, numbers(1), sigmas, skipped, footer, calendar)
-
-
-def _positions(shape: Layout, *wanted: str | None) -> list[int]:
-    found = [None if name is None else shape.find(name) for name in wanted]
-    spare = [position for position in shape.names if position not in found]
-    if len(shape.names) < 2:
-        raise ValueError(f"a fit needs two columns, and the file has one: {shape.listing()}")
-    if None in found[:2] and len(spare) != found[:2].count(None):
-        raise ValueError(f"choose the columns with --x and --y, from: {shape.listing()}")
-    found[:2] = [spare.pop(0) if position is None else position for position in found[:2]]
-    return [position for position in found if position is not None]
-
-
-def _footer(text: list[str], shape: Layout, positions: list[int]) -> list[int]:
-    """The last lines, as far back as they are notes or totals."""
-    footer: list[int] = []
-    for number in range(len(text), shape.first_line, -1):
-        line = text[number - 1]
-        cells = trimmed(_rows.split(line, shape.separator))
-        if not cells or _rows.COMMENT.match(line):
-            continue
-        first = _cells.tidy(next(filter(None, cells)))
-        if _cells.is_value(first) or _cells.is_missing(first) or line.count('"') % 2:
-            break
-        used = [_cells.tidy(cells[k]) for k in positions if k < len(cells)]
-        has_data = any(map(_cells.is_value, used)) or (
-            len(cells) > 1 and all(map(_cells.is_missing, used)) and 0 not in positions
-        )
-        # Words where x belongs make a note, unless a number stands among them, as in "ca. 3".
-        is_note = 0 in positions and not re.search(r"(?<![^\W_])\d", first)
-        if has_data and not is_note and not _SUMMARY.fullmatch(first):
-            break
-        footer.append(number)
-    return footer[::-1]
-
-
-def _columns(
-    text: list[str], shape: Layout, positions: list[int]
-) -> tuple[list[int], list[list[str]]]:
-    """The line of each row of data, and the tidy cells of each chosen column."""
-    lines: list[int] = []
-    columns: list[list[str]] = [[] for _ in positions]
-    first_line, width = shape.first_line, shape.width
-    pairs = list(zip(columns, positions, strict=True))
-    for number, cells in _rows.rows(text, shape.separator):
-        if number < first_line:
-            continue
-        if len(cells) != width or not cells[0].strip():
-            if not (cells := trimmed(cells)):
-                continue
-            cells = _fitted(number, cells, shape)
-        lines.append(number)
-        for column, position in pairs:
-            column.append(cells[position])
-    return lines, [list(map(_cells.tidy, column)) for column in columns]
-
-
-def _fitted(line: int, cells: list[str], shape: Layout) -> list[str]:
-    """A row of another width, if it is clear which cell belongs to which column."""
-    width = shape.width
-    if len(cells) > width:  # only a remark may follow the last number
-        last, extra = cells[width - 1 : width + 1]
-        if not _cells.is_value(last) or extra[:1].isdigit() or _cells.is_value(extra):
-            raise ValueError(too_wide(line, len(cells), width, shape.separator))
-    elif shape.separator == " " and 1 < len(cells) < width:
-        raise ValueError(
-            f"line {line} has {len(cells)} of {width} cells, and spaces do not show which is "
-            "missing: write NA there"
-        )
-    elif len(cells) == 1 < width and not (_cells.is_value(cells[0]) or _cells.is_missing(cells[0])):
-        raise ValueError(
-            f"line {line}: {cells[0][:40]!r} is not a row of the table: start it with #"
-        )
-    return cells + [""] * (width - len(cells))

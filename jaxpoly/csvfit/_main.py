@@ -1,8 +1,6 @@
 """Choose a degree for two columns of a file, fit it, and report."""
 
-import argparse
 import math
-import os
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,23 +8,14 @@ from tabulate import tabulate
 
 import jaxpoly as jp
 from jaxpoly import _equation
-from jaxpoly._checks import MAX_DEGREE, whole_number
-from jaxpoly._command import Parser, as_json
-from jaxpoly._tables.dates import is_date
+from jaxpoly._command import as_json
+from jaxpoly._tables.dates import read_date
 from jaxpoly._tables.table import Table, read_table
 from jaxpoly._text.numbers import with_error
+from jaxpoly.csvfit._options import parse, reading_options
 
 USUAL_MAX_DEGREE = 10
 MOST_LINES_SHOWN = 20
-
-DESCRIPTION = """\
-Fit a polynomial to two columns of a table. The degree is chosen by leave-one-out cross-validation:
-the lowest whose error is within one standard error of the least."""
-
-EXAMPLES = """\
-examples:
-  %(prog)s examples/thermistor.csv --predict 37 --plot fit.png
-  %(prog)s cars.csv --x horsepower --y mpg --degree 2 --json"""
 
 
 class Analysis(NamedTuple):
@@ -37,9 +26,10 @@ class Analysis(NamedTuple):
 
 
 def main(argv: list[str]) -> None:
-    args = _options(argv)
-    mark = {"comma": ",", "point": ".", None: None}[args.decimal]
-    table = read_table(args.file, args.x, args.y, args.sigma, mark, args.dates)
+    args = parse(argv)
+    table = read_table(args.file, args.x, args.y, args.sigma, reading_options(args))
+    if table.dates:
+        table = table._replace(x=_days(table.x, table))
     at = np.array([_abscissa(text, table) for text in args.predict])
     model = {"sigma": table.sigma, "intercept": args.intercept}
     degree, validation = args.degree, None
@@ -63,47 +53,27 @@ def main(argv: list[str]) -> None:
         )
 
 
-def _options(argv: list[str]) -> argparse.Namespace:
-    parser = Parser("csvfit", DESCRIPTION, EXAMPLES)
-    add = parser.add_argument
-    add("file", metavar="FILE", help="a table as text, or - for standard input")
-    add("--x", metavar="COLUMN", help="a name, or a number from 1 (default: the first of two)")
-    add("--y", metavar="COLUMN", help="likewise (default: the second of two)")
-    add("--sigma", metavar="COLUMN", help="the error bar of each y; only their ratios count")
-    either = parser.add_mutually_exclusive_group().add_argument
-    either("--degree", type=int, metavar="N", help="fit this degree, without cross-validation")
-    either("--max-degree", type=int, metavar="N", help="the highest to try (default: up to 10)")
-    add("--no-intercept", dest="intercept", action="store_false", help="fit through the origin")
-    add("--predict", nargs="+", default=[], metavar="X", help="with 95%% prediction intervals")
-    add("--decimal", choices=["point", "comma"], help="the decimal mark, if the file is ambiguous")
-    add("--dates", choices=["dmy", "mdy"], help="the order of day and month, if it is ambiguous")
-    parser.add_outputs("draw the fit, the residuals and the cross-validation curve")
-    args = parser.parse_args(argv)
-    for name, degree in ("--degree", args.degree), ("--max-degree", args.max_degree):
-        whole_number(name, degree or 0, 0, MAX_DEGREE)
-    if (
-        args.plot
-        and args.plot.exists()
-        and os.path.exists(args.file)
-        and args.plot.samefile(args.file)
-    ):
-        raise ValueError("--plot names the file of data, which it would overwrite")
-    return args
+def _epoch(table: Table) -> np.datetime64:
+    return table.dates.moments.min().astype("datetime64[D]")
+
+
+def _days(moments: np.ndarray, table: Table) -> np.ndarray:
+    return (moments - _epoch(table)) / np.timedelta64(1, "D")
 
 
 def _abscissa(text: str, table: Table) -> float:
-    if table.calendar and is_date(text):
-        return table.calendar.days(text)
+    if table.dates and (moment := read_date(text, table.dates.reading)) is not None:
+        return _days(moment, table)
     try:
         if math.isfinite(value := float(text)):
             return value
     except ValueError:
         pass
-    raise ValueError(f"--predict: {text!r} is not a number" + " or a date" * bool(table.calendar))
+    raise ValueError(f"--predict: {text!r} is not a number" + " or a date" * bool(table.dates))
 
 
 def _x_name(table: Table) -> str:
-    return table.names[0] + (f" in {table.calendar.unit}" if table.calendar else "")
+    return table.names[0] + (f" in days since {_epoch(table)}" if table.dates else "")
 
 
 def _still_falling(validation: jp.CrossValidation | None) -> bool:
@@ -130,11 +100,11 @@ def _json(analysis: Analysis) -> str:
                 "stderr": stderr,
             },
             "columns": dict(zip(("x", "y", "sigma"), table.names, strict=False)),
-            "x_unit": table.calendar and table.calendar.unit,
+            "x_unit": table.dates and f"days since {_epoch(table)}",
             "rows_used": len(table.x),
-            "rows_skipped": len(table.skipped_lines),
-            "skipped_lines": table.skipped_lines,
-            "footer_lines": table.footer_lines,
+            "rows_skipped": len(table.account.skipped.tolist()),
+            "skipped_lines": table.account.skipped.tolist(),
+            "footer_lines": table.account.footer.tolist(),
             "cv": validation and dict(zip(validation._fields[:3], validation, strict=False)),
             "still_falling": _still_falling(validation),
             "predictions": predictions,
@@ -144,9 +114,10 @@ def _json(analysis: Analysis) -> str:
 
 def _text(analysis: Analysis) -> str:
     table, validation, fit, predictions = analysis
-    account = f"{len(table.x):,} rows used, {len(table.skipped_lines):,} skipped"
-    account += f" for a missing value ({_lines(table.skipped_lines)})" * bool(table.skipped_lines)
-    account += f"; a footer is left out ({_lines(table.footer_lines)})" * bool(table.footer_lines)
+    skipped, footer = table.account.skipped.tolist(), table.account.footer.tolist()
+    account = f"{len(table.x):,} rows used, {len(skipped):,} skipped"
+    account += f" for a missing value ({_lines(skipped)})" if skipped else ""
+    account += f"; a footer is left out ({_lines(footer)})" if footer else ""
     weighted = f", weighted by {table.names[-1]}" * (table.sigma is not None)
     parts = [f"{table.names[1]} against {_x_name(table)}{weighted}\n{account}"]
     if validation is not None:

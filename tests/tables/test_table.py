@@ -1,26 +1,18 @@
 import re
-import tempfile
-from pathlib import Path
 
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from reading import days, read
 
-from jaxpoly._tables.table import read_table
+from jaxpoly._tables.dates import read_date
 
 X, Y = [0, 0.5, 1, 1.5], [1.25, 2.5, -4.75, 8]
 ROWS = "0,1.25\n0.5,2.5\n1,-4.75\n1.5,8\n"
 CLEAN = "current,field\n" + ROWS
 GERMAN = CLEAN.replace(",", ";").replace(".", ",")
 SPACED = ROWS.replace(",", "   ")
-
-
-def read(content, *columns, **options):
-    with tempfile.TemporaryDirectory() as folder:
-        path = Path(folder, "table.csv")
-        path.write_bytes(content if isinstance(content, bytes) else content.encode())
-        return read_table(str(path), *columns, **options)
 
 
 def quoted(text, separator):
@@ -67,11 +59,13 @@ FORMS = {
 @pytest.mark.parametrize("form", FORMS)
 def test_every_form_of_a_table_reads_the_same(form):
     table = read(FORMS[form])
-    assert (table.x.tolist(), table.y.tolist(), table.skipped_lines) == (X, Y, [])
+    assert (table.x.tolist(), table.y.tolist(), table.account.skipped.tolist()) == (X, Y, [])
     assert table.names == ["current", "field"]
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "cp1252"])
+@pytest.mark.parametrize(
+    "encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-32", "cp1252"]
+)
 @pytest.mark.parametrize("name", ["Feld (µT)", "°C", "Größe ±", "€/m²"])
 def test_the_usual_encodings_keep_their_names(encoding, name):
     table = read(GERMAN.replace("field", name).encode(encoding), None, name.swapcase())
@@ -98,14 +92,18 @@ def test_names_may_hold_spaces():
 @pytest.mark.parametrize("gap", ["", "?", "NA", "n/a", "NaN", "#N/A", "#DIV/0!"])
 def test_rows_with_a_gap_are_skipped_and_named_wherever_they_stand(gap):
     table = read(f"# note\nx,y\n{gap},1\n{ROWS}\n2,{gap}\n{gap},3\n")
-    assert (table.x.tolist(), table.skipped_lines) == (X, [3, 9, 10])
+    assert (table.x.tolist(), table.account.skipped.tolist()) == (X, [3, 9, 10])
 
 
 def test_other_columns_may_hold_anything():
     table = read(
         'id,x,y,note\nrun 1,1,2,"a, b\nc"\nrun 2,2,,?\nrun 3,3,4,5" pipe\nMean,2,3,\n', "x", "y"
     )
-    assert (table.y.tolist(), table.skipped_lines, table.footer_lines) == ([2, 4], [4], [6])
+    assert (table.y.tolist(), table.account.skipped.tolist(), table.account.footer.tolist()) == (
+        [2, 4],
+        [4],
+        [6],
+    )
 
 
 @pytest.mark.parametrize(
@@ -141,15 +139,15 @@ def test_a_column_shows_its_own_decimal_mark(cells, decimal, expected):
 )
 def test_dates_become_days_since_the_first(dates):
     table = read(f"day,y\n{dates[1]},1\n{dates[0]},2\n")
-    assert table.x.tolist() == [2, 0] and table.calendar.unit.startswith("days since 2024-02-28")
+    assert days(table.x, "2024-02-28") == [2, 0]
     assert table.y.tolist() == [1, 2]
-    assert table.calendar.days("2024-03-02") == 3
+    assert read_date("2024-03-02", table.dates.reading) == np.datetime64("2024-03-02")
 
 
 def test_times_count_and_an_invalid_compact_date_is_a_number():
-    assert read("2024-01-01 06:00 1\n2024-01-02 18:00 2\n").x.tolist() == [0.25, 1.75]
-    assert read("20240228,1\n20240230,2\n").calendar is None
-    assert read("01/02/24,1\n01/03/24,2\n", date_order="dmy").x.tolist() == [0, 29]
+    assert days(read("2024-01-01 06:00 1\n2024-01-02 18:00 2\n").x, "2024") == [0.25, 1.75]
+    assert read("20240228,1\n20240230,2\n").dates is None
+    assert days(read("01/02/24,1\n01/03/24,2\n", dates="dmy").x, "2024-02") == [0, 29]
 
 
 @given(
@@ -168,7 +166,6 @@ def test_any_numbers_survive_any_separator(rows, separator, header):
     [
         ("", "empty"),
         (np.random.default_rng(0).bytes(5000), "UTF-8"),
-        (CLEAN.encode("utf-32"), "UTF-8"),
         (("電流,磁場の強さ\n" + ROWS).encode("shift_jis"), "UTF-8"),
         ("current,field\n", "no rows of numbers"),
         ("y\n1\n2\n", "two columns"),
