@@ -4,6 +4,7 @@ import ast
 import dataclasses
 import math
 import operator
+import re
 from types import ModuleType
 
 import numpy as np
@@ -38,9 +39,9 @@ _OPERATORS = {
     ast.USub: operator.neg,
     ast.UAdd: operator.pos,
 }
-_TYPESET = str.maketrans(
-    {"^": "**", "−": "-", "×": "*", "·": "*", "π": "pi", "²": "**2", "³": "**3"}
-)
+_TYPESET = str.maketrans({"^": "**", "−": "-", "×": "*", "·": "*", "π": "pi"})
+_SUPERSCRIPTS = "⁰¹²³⁴⁵⁶⁷⁸⁹⁺⁻"
+_LOWERED = str.maketrans(_SUPERSCRIPTS, "0123456789+-")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -64,9 +65,12 @@ def parse(text: str) -> Formula:
     """Refuse anything but arithmetic on x, the constants and the listed functions."""
     if len(text) > MAX_LENGTH:
         raise ValueError(f"the formula is limited to {MAX_LENGTH:,} characters")
+    # "#" would start a comment, and silently cut the formula short.
+    source = " ".join(text.translate(_TYPESET).replace("#", "?").split())
+    if re.search(rf"[{_SUPERSCRIPTS}]( ?\*\*| [{_SUPERSCRIPTS}])", source):
+        raise ValueError("a power of a superscript can be read in two ways: add parentheses")
+    source = re.sub(f"[{_SUPERSCRIPTS}]+", lambda run: f"**({run[0].translate(_LOWERED)})", source)
     try:
-        # "#" would start a comment, and silently cut the formula short.
-        source = " ".join(text.translate(_TYPESET).replace("#", "?").split())
         tree = ast.parse(source, mode="eval").body
     except (SyntaxError, ValueError, MemoryError, RecursionError) as error:
         reason = getattr(error, "msg", "it is nested too deeply").split(".")[0]

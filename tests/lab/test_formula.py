@@ -1,35 +1,46 @@
+import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
 from jaxpoly._lab.formula import FUNCTIONS, parse
+from jaxpoly._runtime.compiling import numpy_rules
 
 X = np.array([0.25, 0.5])
 
 
-@pytest.mark.parametrize("xp", [np, jnp])
-@pytest.mark.parametrize(
-    "text, expected",
-    [
-        ("2*x^2 + 1", 2 * X**2 + 1),
-        ("-x**2", -(X**2)),
-        ("2^3^x", 2**3**X),
-        ("(x - 1)^3", (X - 1) ** 3),
-        (" e^-x * sin(pi*x)", np.exp(-X) * np.sin(np.pi * X)),
-        ("max(x, 0.3) % 0.4 + ln(1/2)", np.array([0.3, 0.1]) - np.log(2)),
-        ("x² − π", X**2 - np.pi),
-        ("7", [7, 7]),
-    ],
-)
-def test_a_formula_means_what_it_does_on_paper(xp, text, expected):
-    assert_allclose(parse(text)(xp, xp.asarray(X)), expected, rtol=1e-6)
+MEANINGS = [
+    ("2*x^2 + 1", 2 * X**2 + 1),
+    ("-x**2", -(X**2)),
+    ("2^3^x", 2**3**X),
+    ("(x - 1)^3", (X - 1) ** 3),
+    (" e^-x * sin(pi*x)", np.exp(-X) * np.sin(np.pi * X)),
+    ("max(x, 0.3) % 0.4 + ln(1/2)", np.array([0.3, 0.1]) - np.log(2)),
+    ("x² − π", X**2 - np.pi),
+    ("x²³ + x⁴", X**23 + X**4),
+    ("2*x⁻¹⁰ - 2^x²", 2 * X**-10.0 - 2 ** (X**2)),
+    ("7", [7, 7]),
+]
+
+
+def in_jax(formulas):
+    """All in one program, traced as the laboratory traces them."""
+    with numpy_rules():
+        return jax.jit(lambda x: [formula(jnp, x) for formula in formulas])(X)
+
+
+def test_a_formula_means_what_it_does_on_paper():
+    formulas = [parse(text) for text, _ in MEANINGS]
+    for formula, traced, (_, expected) in zip(formulas, in_jax(formulas), MEANINGS, strict=True):
+        assert_allclose(formula(np, X), expected, rtol=1e-12, err_msg=formula.text)
+        assert_allclose(traced, expected, rtol=1e-6, err_msg=formula.text)
 
 
 def test_every_function_is_the_same_in_numpy_and_jax():
-    for name, (_, count) in FUNCTIONS.items():
-        formula = parse(f"{name}({', '.join(['x'] * count)})")
-        assert_allclose(formula(jnp, jnp.asarray(X)), formula(np, X), rtol=1e-5)
+    formulas = [parse(f"{name}({', '.join(['x'] * n)})") for name, (_, n) in FUNCTIONS.items()]
+    for formula, traced in zip(formulas, in_jax(formulas), strict=True):
+        assert_allclose(traced, formula(np, X), rtol=1e-5, err_msg=formula.text)
 
 
 def test_a_huge_power_overflows_at_once():
@@ -43,6 +54,9 @@ def test_a_huge_power_overflows_at_once():
         ("2x", "cannot read"),
         ("sin(x", "cannot read"),
         ("x # + 1", "cannot read"),
+        ("x²3", "cannot read"),
+        ("x²^3", "two ways"),
+        ("x² ³", "two ways"),
         ("y + 1", "unknown name 'y'"),
         ("sin", "unknown name"),
         ("open(x)", "unknown function 'open'"),
