@@ -1,5 +1,7 @@
 """Answers found without jaxpoly."""
 
+from typing import NamedTuple
+
 import mpmath
 import numpy as np
 
@@ -35,10 +37,38 @@ def reciprocal_target(a, lo, hi, points, x):
     return bias2, (u**2 / ((a + lo) * (a + hi)) - 2 * u * mean_log + 1) ** points / u**2 - bias2
 
 
+def noisy_line_variance(points):
+    """The variance of a line through uniform random points with unit noise, by quadrature.
+
+    It is 1/n + E[(1/12 + (x̄ − ½)²) / Sxx]. The range R of the points has density
+    n (n − 1) Rⁿ⁻² (1 − R), and it and their place are integrated out, which leaves a smooth
+    integral over the n − 2 points in between.
+    """
+    n, (nodes, weights) = points, np.polynomial.legendre.leggauss(24)
+    nodes, weights = (nodes + 1) / 2, weights / 2
+    *inner, span, place = np.meshgrid(*[nodes] * n, indexing="ij")
+    shape = np.stack([0 * span, 1 + 0 * span, *inner])
+    mean = place * (1 - span) + span * shape.mean(0)
+    terms = (1 / 12 + (mean - 0.5) ** 2) / (n * shape.var(0)) * span ** (n - 4) * (1 - span)
+    for _ in range(n):
+        terms = terms @ weights
+    return 1 / n + n * (n - 1) * terms
+
+
+class Sampled(NamedTuple):
+    bias2: float
+    variance: float
+    train_mse: float
+    bias2_se: float
+    variance_se: float
+    train_mse_se: float
+    median_mse: float
+
+
 def numpy_bias_variance(
     f, degree, domain, points, noise=0.0, ridge=0.0, intercept=True, trials=40_000
 ):
-    """Bias², variance, and their standard errors, from plain draws and a QR of each dataset."""
+    """The figures of an experiment, from plain draws and a QR of each dataset."""
     (lo, hi), rng = domain, np.random.default_rng(0)
     grid = lo + (hi - lo) * (np.arange(4000) + 0.5) / 4000
 
@@ -58,4 +88,14 @@ def numpy_bias_variance(
     miss = at_grid @ coef.mean((0, 1)) - f(grid)
     moved = spread.mean(1) @ at_grid.T
     bias2_se = np.hypot(np.std(2 * moved @ miss / len(grid)) / 19**0.5, np.mean(moved**2) / 19)
-    return np.mean(miss**2), variance.mean(), bias2_se, variance.std() / trials**0.5
+    y = f(x) + noise * rng.standard_normal(x.shape)
+    noisy = hat @ y[..., None]
+    training = np.mean((y - (basis(x) @ noisy)[..., 0]) ** 2, -1)
+    off = noisy[..., 0] - coef.mean((0, 1))
+    errors = (off @ gram * off).sum(-1) + 2 * off @ (miss @ at_grid) / len(grid) + np.mean(miss**2)
+    return Sampled(
+        *(np.mean(a) for a in (miss**2, variance, training)),
+        bias2_se,
+        *(a.std() / trials**0.5 for a in (variance, training)),
+        np.median(errors) + noise**2,
+    )

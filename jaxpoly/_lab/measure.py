@@ -5,16 +5,24 @@ evaluates each fit there alone, and every curve and average follows by interpola
 """
 
 import functools
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 from numpy.polynomial import legendre
 
 from jaxpoly._lab.experiment import Setup
-from jaxpoly._lab.target import values
+from jaxpoly._lab.quadrature import FAINT, ROUNDING, Survey
+from jaxpoly._lab.target import survey, values
 
-PANELS = (128, 256, 2048, 16384)  # of an 8-point Gauss rule; more are used until two agree
 CURVE_POINTS = 501
+PIECE = 2**12  # x at a time: 41 rows of them fit in a core's cache
+SETTLED = 1e-6  # the most of a mean square that may be left to detail finer than the quadrature
+CANCELLED = 1e-8  # of a curve's spread: finer detail is rounding, as in a cubic in calendar years
+# The sample curves are cut short at this many numbers (400 MB). With 20 fits that takes more than
+# 60,000 test points, at every degree up to 40.
+MOST_SAMPLE_VALUES = 5 * 10**7
+SAMPLE_CURVES = 20
 
 _gauss = functools.cache(legendre.leggauss)
 
@@ -32,73 +40,147 @@ class Measure(NamedTuple):
     error: np.ndarray  # its mean squared error at the test points
     slope: np.ndarray  # the derivative of that by the values at the nodes
     x: np.ndarray  # where curves are reported
+    t: np.ndarray  # the same, on the scale of the nodes
     truth: np.ndarray
-    to_x: np.ndarray  # (nodes, x): interpolates
+
+    @property
+    def sample_size(self) -> int:
+        """How many single fits to report for each degree."""
+        return min(max(MOST_SAMPLE_VALUES // (len(self.floor) * len(self.x)), 1), SAMPLE_CURVES)
 
     def bias2(self, mean: np.ndarray) -> np.ndarray:
         """The mean squared error of curves `(..., degrees, nodes)`."""
         return np.maximum(self.error + (mean * self.slope).sum(-1) + mean**2 @ self.weights, 0)
 
+    def at_x(self, curves: np.ndarray) -> np.ndarray:
+        """Polynomials at each x, from their values `(..., nodes)`."""
+        if np.array_equal(self.t, self.nodes[: len(self.t)]):
+            return curves[..., : len(self.t)].copy()
+        coef = curves.reshape(-1, len(self.nodes)) @ _to_legendre(len(self.nodes)).T
+        result = np.empty((len(coef), len(self.t)))
+        for piece, basis in _in_pieces(self.t, len(self.nodes) - 1):
+            result[:, piece] = coef @ basis
+        return result.reshape(*curves.shape[:-1], -1)
+
+
+class _Projection(NamedTuple):
+    """The target on the domain, in units of its height."""
+
+    coef: np.ndarray  # of Legendre polynomials
+    rest: float  # the mean square of what they leave
+
 
 def measure(setup: Setup) -> Measure:
     """Choose the nodes, and work out all that depends on the target but on no dataset."""
-    lo, hi = setup.domain
-    middle, half = lo / 2 + hi / 2, hi / 2 - lo / 2
     degree, unit = max(setup.degrees), max(setup.height, setup.noise) or 1.0
     nodes, node_weights = _gauss(2 * degree + 1)
-    best, whole, floor = _best_fits(setup, middle, half, unit)
-    # Row k takes values at the nodes to the coefficient of the Legendre polynomial of degree k.
-    to_legendre = _legendre(nodes, 2 * degree) * node_weights / 2
-
-    x = np.linspace(lo, hi, CURVE_POINTS) if setup.test_x is None else setup.test_x
-    t, truth = (x - middle) / half, values(setup.target, x)
-    at_x = _legendre(t, 2 * degree)
-    to_x = to_legendre.T @ at_x
+    best, whole, floor = _best_fits(setup, unit)
+    x = np.linspace(*setup.domain, CURVE_POINTS) if setup.test_x is None else setup.test_x
+    t, truth = _scaled(x, setup.domain), values(setup.target, x)
     if setup.test_x is None:
         weights, error = node_weights / 2, floor
-        slope = 2 * (best - whole) @ to_legendre[: degree + 1]
+        slope = 2 * (best - whole) @ _to_legendre(len(nodes))[: degree + 1]
+    elif len(t) <= len(nodes):  # nothing need be lost to interpolation
+        nodes, weights = np.resize(t, len(nodes)), (np.arange(len(nodes)) < len(t)) / len(t)
+        miss = best @ _legendre(nodes, degree) - np.resize(truth, len(nodes)) / unit
+        error, slope = miss**2 @ weights, 2 * miss * weights
     else:
-        if len(t) <= len(nodes):  # nothing need be lost to interpolation
-            nodes, to_x = np.resize(t, len(nodes)), np.eye(len(nodes), len(t))
-        miss = best @ at_x[: degree + 1] - truth / unit
-        weights, error, slope = to_x.mean(1), np.mean(miss**2, 1), 2 * miss @ to_x.T / len(t)
-    exact = (floor < (64 * np.finfo(float).eps * setup.height / unit) ** 2) & (not setup.ridge)
-    error = np.where(exact & (error < 1e-24), 0, error)
+        weights, error, slope = _over_test_points(best, t, truth / unit)
+    exact = (floor < (ROUNDING * setup.height / unit) ** 2) & (not setup.ridge)
+    error = np.where(exact & (error < FAINT**2), 0, error)
     reference = best @ _legendre(nodes, degree)
     probes = np.sort(t)[[len(t) // 10, len(t) // 2, -1 - len(t) // 10]]
-    return Measure(
-        unit, nodes, weights, probes, reference, floor, exact, error, slope, x, truth, to_x
-    )
+    return Measure(unit, nodes, weights, probes, reference, floor, exact, error, slope, x, t, truth)
+
+
+def mean_noise(setup: Setup) -> float:
+    """The variance of a new point's noise, averaged as the errors are."""
+    if setup.noise_curve is None:
+        return setup.noise**2
+    if setup.test_x is not None:
+        return float(np.mean(values(setup.noise_curve, setup.test_x, "noise") ** 2))
+    seen = survey(setup.noise_curve, *setup.domain, "noise")
+    variance = float(seen.weights @ seen.y**2)
+    _check_settled(seen, variance**0.5, "noise")
+    return variance
+
+
+def pieces(length: int) -> list[slice]:
+    """Cut up some x, so that a million of them take little memory."""
+    return [slice(first, first + PIECE) for first in range(0, length, PIECE)]
+
+
+def _check_settled(seen: Survey, size: float, name: str) -> None:
+    """`size` is the root of the least mean square that will be reported."""
+    if seen.unresolved <= SETTLED**0.5 * size:
+        return
+    spread = (seen.weights @ (seen.y - seen.weights @ seen.y) ** 2) ** 0.5
+    if seen.unresolved > CANCELLED * spread:
+        raise ValueError(
+            f"the {name}'s average over the domain does not settle: it is too steep or changes "
+            "too often. Narrow the domain, or smooth it"
+        )
+
+
+def _over_test_points(
+    best: np.ndarray, t: np.ndarray, truth: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The `weights`, `error` and `slope` of a measure."""
+    size = best.shape[1]
+    to_legendre = _to_legendre(2 * size - 1)
+    moments, error = np.zeros(len(to_legendre)), np.zeros(len(best))
+    overlap = np.zeros((len(best), len(to_legendre)))
+    for piece, basis in _in_pieces(t, len(to_legendre) - 1):
+        miss = best @ basis[:size] - truth[piece]
+        moments += basis.sum(1)
+        error += (miss**2).sum(1)
+        overlap += miss @ basis.T
+    return moments @ to_legendre / len(t), error / len(t), 2 * overlap @ to_legendre / len(t)
+
+
+def _best_fits(setup: Setup, unit: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Legendre coefficients of each degree's best fit and of the target, and each fit's error."""
+    degree, seen = max(setup.degrees), survey(setup.target, *setup.domain)
+    projection, scale = _project(seen, setup.domain, degree), seen.height / unit
+    whole = projection.coef * scale
+    kept = np.arange(degree + 1) <= np.array(setup.degrees)[:, None]
+    best = kept * whole
+    if not setup.intercept:  # take out the part that does not vanish at x = 0
+        origin = kept * _legendre(_scaled(np.zeros(1), setup.domain), degree)[:, 0]
+        origin /= np.abs(origin).max(1, keepdims=True)
+        best -= origin * ((best * origin).sum(1) / (origin**2).sum(1))[:, None]
+    floor = projection.rest * scale**2 + ((best - whole) ** 2).sum(1)
+    if setup.test_x is None:  # otherwise any reference will do
+        _check_settled(seen, floor.min() ** 0.5 * unit, "target")
+    return best, whole, floor
+
+
+@functools.lru_cache(maxsize=8)
+def _project(seen: Survey, domain: tuple[float, float], degree: int) -> _Projection:
+    basis, y = _legendre(_scaled(seen.x, domain), degree), seen.y / (seen.height or 1)
+    coef = basis @ (seen.weights * y)
+    coef += basis @ (seen.weights * (y - coef @ basis))  # removes the rounding in the first
+    return _Projection(coef, seen.weights @ (y - coef @ basis) ** 2)
+
+
+def _scaled(x: np.ndarray, domain: tuple[float, float]) -> np.ndarray:
+    lo, hi = domain
+    return (x - (lo / 2 + hi / 2)) / (hi / 2 - lo / 2)
 
 
 def _legendre(t: np.ndarray, degree: int) -> np.ndarray:
     """Polynomials that are orthonormal under the average over [−1, 1], as `(degree + 1, t)`."""
-    return legendre.legvander(t, degree).T * np.sqrt(2 * np.arange(degree + 1) + 1)[:, None]
+    basis = legendre.legvander(t, degree).T
+    basis *= np.sqrt(2 * np.arange(degree + 1) + 1)[:, None]
+    return basis
 
 
-@functools.lru_cache(maxsize=8)
-def _rule(panels: int, degree: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    nodes, weights = _gauss(8)
-    t = ((2 * np.arange(panels)[:, None] + 1 + nodes) / panels - 1).ravel()
-    return t, np.tile(weights, panels) / (2 * panels), _legendre(t, degree)
+def _in_pieces(t: np.ndarray, degree: int) -> Iterator[tuple[slice, np.ndarray]]:
+    return ((piece, _legendre(t[piece], degree)) for piece in pieces(len(t)))
 
 
-def _best_fits(setup: Setup, middle: float, half: float, unit: float) -> tuple[np.ndarray, ...]:
-    """Legendre coefficients of each degree's best fit and of the target, and each fit's error."""
-    degree, last = max(setup.degrees), np.inf
-    for panels in PANELS:
-        t, weights, basis = _rule(panels, degree)
-        y = values(setup.target, middle + half * t) / unit
-        whole = basis @ (weights * y)
-        whole += basis @ (weights * (y - whole @ basis))
-        rest = weights @ (y - whole @ basis) ** 2
-        if abs(rest - last) <= 1e-6 * rest + 1e-30:
-            break
-        last = rest
-    kept = np.arange(degree + 1) <= np.array(setup.degrees)[:, None]
-    best = kept * whole
-    if not setup.intercept:  # take out the part that does not vanish at x = 0
-        origin = kept * _legendre(np.array([-middle / half]), degree)[:, 0]
-        origin /= np.abs(origin).max(1, keepdims=True)
-        best -= origin * ((best * origin).sum(1) / (origin**2).sum(1))[:, None]
-    return best, whole, rest + ((best - whole) ** 2).sum(1)
+@functools.cache
+def _to_legendre(count: int) -> np.ndarray:
+    """Row k takes values at the Gauss nodes to the coefficient of the polynomial of degree k."""
+    nodes, weights = _gauss(count)
+    return _legendre(nodes, count - 1) * weights / 2

@@ -10,12 +10,13 @@ import jax.numpy as jnp
 import numpy as np
 
 from jaxpoly._fitted import Fit
+from jaxpoly._lab import quadrature
 from jaxpoly._lab.formula import Formula, parse
 from jaxpoly._lab.traced import UNTRACEABLE, Traced
 from jaxpoly._runtime.compiling import program
+from jaxpoly._text.numbers import exactly
 from jaxpoly._types import Array
 
-ZOOM = 2048  # points in each look at the target
 PIECE = 4096  # points in each call of a function on the host, so that one program serves all
 
 
@@ -88,22 +89,24 @@ def values(target: Target, x: np.ndarray, name: str = "target") -> np.ndarray:
     """The target at each of some x, where it has to be finite."""
     y = np.asarray(target(np, x))
     if not (finite := np.isfinite(y)).all():
-        raise ValueError(f"the {name} is not finite at x = {x[finite.argmin()]:.6g}")
+        raise ValueError(f"the {name} is not finite at x = {exactly(x[finite.argmin()])}")
     return y
 
 
-def largest_value(target: Target, lo: float, hi: float) -> float:
-    """The greatest magnitude on the domain. A pole that lies between the samples is refused."""
-    x = np.linspace(lo, hi, ZOOM + 1)
-    y = values(target, x)
-    largest, bends = np.abs(y).max(), []
-    # Follow the sharpest bend. As the view narrows, it fades at a kink and holds at a jump.
-    for _ in range(4):
-        bend = np.abs(np.diff(y / 4, 2))
-        at = bend.argmax() + 1
-        bends.append(bend[at - 1])
-        x = np.linspace(x[max(at - 2, 0)], x[min(at + 2, ZOOM)], ZOOM + 1)
-        y = values(target, x)
-    if bends[-1] > 10 * max(bends[-2], 1e-6 * largest):
-        raise ValueError(f"the target is not finite near x = {x[ZOOM // 2]:.6g}")
-    return float(largest)
+def survey(target: Target, lo: float, hi: float, name: str = "target") -> quadrature.Survey:
+    """A rule for averages over the domain, and the target's values on it. Poles are refused."""
+    # A formula cannot change, but a function can, through a callback.
+    look = _remembered_survey if isinstance(target, Formula) else _survey
+    return look(target, lo, hi, name)
+
+
+def largest_value(target: Target, lo: float, hi: float, name: str = "target") -> float:
+    """The greatest magnitude on the domain. Poles are refused."""
+    return survey(target, lo, hi, name).height
+
+
+def _survey(target: Target, lo: float, hi: float, name: str) -> quadrature.Survey:
+    return quadrature.survey(lambda x: np.asarray(target(np, x)), lo, hi, name)
+
+
+_remembered_survey = functools.lru_cache(maxsize=8)(_survey)

@@ -11,6 +11,7 @@ from collections.abc import Sequence
 import jax
 import numpy as np
 
+from jaxpoly._runtime.forks import require_jax
 from jaxpoly._runtime.threads import in_background
 
 PATIENCE_MS = 24 * 3600 * 1000  # for a slow peer; a dead one is noticed by its heartbeat
@@ -42,6 +43,7 @@ def gather(arrays: Sequence[np.ndarray]) -> list[Sequence[np.ndarray]]:
 
 def check_agreement(description: str) -> None:
     """Refuse to pool the totals of processes that were given different experiments."""
+    require_jax()
     if jax.process_count() == 1:
         return
     digest = hashlib.sha256(description.encode()).digest()

@@ -6,15 +6,45 @@ from numpy.testing import assert_allclose, assert_array_less
 from oracles import numpy_bias_variance, reciprocal_target
 
 import jaxpoly as jp
+from jaxpoly._lab.tuned import pilot
 
 MAIN_JOB = np.array([0.00778134, 0.007537063479512152, 0.0078161, 0.34591470653790596])
-TWO_POINTS = {"target": "sin(pi*x)", "domain": (-1, 1), "points": 2}
-NOISY_SINE = {"target": "sin(2*pi*x)", "domain": (0, 1), "noise": 0.3}
-HEAVY_TAIL = {"target": "1+2*x", "degrees": [4], "points": 11, "noise": 0.1}
+# Pieces of one curve, by their left ends. Compiling is most of a test's time, and a new domain
+# needs none, so each size below serves several targets.
+PIECES = {
+    -5: lambda xp, x: xp.sin(2 * np.pi * x),
+    10: lambda xp, x: 1 + 2 * x,
+    20: lambda xp, x: xp.sqrt(abs(x - 20)),
+    30: lambda xp, x: abs(x - 32.5),
+    40: lambda xp, x: xp.sign(x - 42),
+    50: lambda xp, x: xp.maximum(x - 53, 0),
+    60: lambda xp, x: xp.exp(-((x - 60) ** 2)),
+    70: lambda xp, x: 0 * x,
+    80: lambda xp, x: 3 + 0 * x,
+    1000: lambda xp, x: 1 / xp.maximum(x - 999, 1),
+    10**6: lambda xp, x: xp.sin(x),
+}
+SINE, LINE, ROOT, KINK = (0, 1), (10, 15), (20, 25), (30, 35)
 
 
-def figures(result, suffix=""):
-    return np.r_[getattr(result, f"bias2{suffix}"), getattr(result, f"variance{suffix}")]
+def pieces(x, xp=jnp):
+    y = 0 * x
+    for left, piece in PIECES.items():
+        y = xp.where(x >= left - 1, piece(xp, x), y)
+    return y
+
+
+TWO_POINTS = {"target": "sin(pi*x)", "domain": (-1, 1), "points": 2, "degrees": [0, 1]}
+THROUGH_ORIGIN = TWO_POINTS | {"intercept": False, "degrees": [1, 2]}
+EIGHT = {"target": pieces, "points": 8, "degrees": [1, 2, 7]}
+NOISY = {"target": pieces, "domain": SINE, "noise": 0.3, "points": 25, "degrees": [1, 2, 3, 5]}
+RIDGE = NOISY | {"points": 10, "ridge": 0.001, "degrees": [3, 9, 11]}
+HEAVY_TAIL = {"target": pieces, "domain": LINE, "degrees": [4, 5], "points": 11, "noise": 0.1}
+
+
+def figures(result, suffix="", degree=None, names=("bias2", "variance")):
+    rows = slice(None) if degree is None else result.degrees == degree
+    return np.concatenate([getattr(result, name + suffix)[rows] for name in names])
 
 
 def test_the_main_job_is_right_to_three_digits_with_honest_errors():
@@ -47,29 +77,31 @@ def test_float32_sums_do_not_drift():
         (TWO_POINTS, 0, (0.5, 0.25), 1e-12),
         (TWO_POINTS, 1, (0.2067168, 1.676282), 1e-6),
         (TWO_POINTS | {"ridge": 0.1}, 1, (0.2309699, 0.3296046), 1e-6),
-        (TWO_POINTS | {"intercept": False}, 1, (0.2706435, 0.2365759), 1e-6),
-        (NOISY_SINE | {"points": 25}, 3, (0.0045576, 0.022204), 0.002),
-        (NOISY_SINE | {"points": 10, "ridge": 0.001}, 9, (0.06537, 0.4847), 0.003),
+        (THROUGH_ORIGIN, 1, (0.2706435, 0.2365759), 1e-6),
+        (NOISY, 3, (0.0045576, 0.022204), 0.002),
+        (RIDGE, 9, (0.06537, 0.4847), 0.003),
     ],
 )
 def test_reference_values(setup, degree, expected, doubt):
-    result, expected = jp.bias_variance(degrees=[degree], **setup), np.array(expected)
-    allowed = np.minimum(0.03 * expected, 5 * np.hypot(figures(result, "_se"), doubt * expected))
-    assert_array_less(np.abs(figures(result) - expected), allowed)
-    assert result.status[0] == "ok"
+    result, expected = jp.bias_variance(**setup), np.array(expected)
+    errors = np.hypot(figures(result, "_se", degree), doubt * expected)
+    allowed = np.minimum(0.03 * expected, 5 * errors)
+    assert_array_less(np.abs(figures(result, "", degree) - expected), allowed)
+    assert result.status[result.degrees == degree] == "ok"
     assert_allclose(result.mse, result.bias2 + result.variance + setup.get("noise", 0) ** 2)
 
 
 @pytest.mark.parametrize(
-    "a, domain, points, trials",
-    [(3, (-1, 2), 3, 12_345), (0.5, (0, 3), 4, 100_001), (-999, (1000, 1004), 8, 250_000)],
+    "setup, a, domain, trials",
+    [({}, 1, (1, 4), 12_345), ({}, 1, (-0.5, 2.5), 100_001), (EIGHT, -999, (1000, 1004), 250_000)],
 )
-def test_curves_match_the_closed_form_for_other_targets_and_sizes(a, domain, points, trials):
-    result = jp.bias_variance(f"1/({a}+x)", points - 1, domain=domain, points=points, trials=trials)
-    curves = reciprocal_target(a, *domain, points, np.linspace(*domain, 100_001))
-    expected = np.trapezoid(curves, dx=1e-5)
-    assert_array_less(np.abs(figures(result) - expected), 5 * figures(result, "_se"))
-    assert_allclose(result.variance_curve[0], curves[1][::200], atol=0.05 * curves[1].max())
+def test_curves_match_the_closed_form_for_other_targets_and_sizes(setup, a, domain, trials):
+    result = jp.bias_variance(**setup, domain=domain, trials=trials)
+    degree = result.degrees[-1]
+    curves = reciprocal_target(a, *domain, degree + 1, np.linspace(*domain, 100_001))
+    misses = np.abs(figures(result, "", degree) - np.trapezoid(curves, dx=1e-5))
+    assert_array_less(misses, 5 * figures(result, "_se", degree))
+    assert_allclose(result.variance_curve[-1], curves[1][::200], atol=0.05 * curves[1].max())
 
 
 @pytest.mark.parametrize("test_x", [[2.5], [0, 5, 7], np.linspace(1, 3, 40)])
@@ -81,99 +113,96 @@ def test_chosen_test_points_match_the_closed_form(test_x):
 
 
 @pytest.mark.parametrize(
-    "formula, f, degree, setup",
+    "degree, setup, f",
     [
-        ("abs(x-1)", lambda x: abs(x - 1), 2, {"points": 12}),
-        ("max(x-3, 0)", lambda x: np.maximum(x - 3, 0), 3, {"points": 40, "noise": 0.2}),
-        ("sign(x-2)", lambda x: np.sign(x - 2), 1, {"points": 9}),
-        ("sin(x)", np.sin, 2, {"domain": (1e6, 1e6 + 4), "points": 15, "noise": 0.1}),
-        ("exp(-x^2)", lambda x: np.exp(-(x**2)), 5, {"points": 100, "noise": 0.05}),
-        ("1+2*x", lambda x: 1 + 2 * x, 1, {"points": 100, "noise": 1}),
-        ("sqrt(x)", np.sqrt, 3, {"points": 6, "noise": 0.2, "ridge": 0.5}),
-        ("cos(x)", np.cos, 7, {"domain": (-2, 1), "points": 4, "noise": 0.1, "ridge": 2}),
-        ("log(x)", np.log, 2, {"domain": (1, 9), "points": 14, "noise": 0.3, "intercept": False}),
-        ("tanh(3*x)", lambda x: np.tanh(3 * x), 0, {"domain": (-3, 1), "points": 1}),
-        ("sin(40*x)", lambda x: np.sin(40 * x), 12, {"points": 400}),
+        (2, EIGHT | {"domain": KINK}, None),
+        (1, EIGHT | {"domain": (40, 45)}, None),
+        (3, NOISY | {"domain": (50, 55), "noise": 0.2}, None),
+        (2, NOISY | {"domain": (1e6, 1e6 + 4), "noise": 0.1}, None),
+        (2, NOISY | {"domain": (60, 65), "noise": 0.05}, None),
+        (1, NOISY | {"domain": LINE, "noise": 1}, None),
+        (3, RIDGE | {"domain": (0, 2), "noise": 0.2, "ridge": 0.5}, None),
+        (11, RIDGE | {"domain": (-1.2, 1), "noise": 0.1, "ridge": 2}, None),
+        (
+            2,
+            {"target": "log(x)", "domain": (1, 9), "points": 14, "noise": 0.3, "intercept": False},
+            np.log,
+        ),
+        (0, {"target": "tanh(3*x)", "domain": (-3, 1), "points": 1}, lambda x: np.tanh(3 * x)),
+        (12, {"target": "sin(40*x)", "domain": (0, 5), "points": 400}, lambda x: np.sin(40 * x)),
     ],
 )
-def test_other_setups_agree_with_numpy_and_scatter_no_more(formula, f, degree, setup):
-    setup, trials = {"domain": (0, 5)} | setup, 20_000 if setup["points"] < 200 else 4000
-    *expected, bias2_se, variance_se = numpy_bias_variance(f, degree, **setup, trials=trials)
-    result = jp.bias_variance(formula, degree, **setup, trials=trials)
-    allowed = 5 * np.hypot(figures(result, "_se"), [bias2_se, variance_se])
-    assert_array_less(np.abs(figures(result) - expected), allowed + 1e-5 * np.array(expected))
-    errors = [
-        jp.bias_variance(formula, degree, **setup, trials=trials, seed=s).variance_se
-        for s in range(4)
-    ]
-    assert np.mean(errors) < 1.7 * variance_se
-
-
-@pytest.mark.parametrize("ridge, intercept", [(0, True), (0.3, True), (0, False)])
-def test_a_fixed_design_is_exact(ridge, intercept):
-    x, at = np.array([1.0, 1, 2, 4, 7, 8]), np.linspace(0, 9, 30)
-    options = {"noise": 0.2, "ridge": ridge, "intercept": intercept}
-    result = jp.bias_variance("sin(x)", [0, 3], design=x, test_x=at, **options)
-    design, at_test = (a[:, None] ** np.arange(1 - intercept, 4) for a in (x, at))
-    hat = at_test @ np.linalg.solve(design.T @ design + ridge * np.eye(3 + intercept), design.T)
-    assert_allclose(result.mean_curve[1], hat @ np.sin(x), atol=1e-11)
-    assert_allclose(result.variance_curve[1], 0.04 * (hat**2).sum(1), atol=1e-11)
-    assert_allclose(result.bias2[1], np.mean((hat @ np.sin(x) - np.sin(at)) ** 2))
-    assert result.status.tolist() == ["exact"] * 2 and result.setup["domain"] == [1, 8]
-
-
-def test_a_grid_without_noise_has_no_variance():
-    result = jp.bias_variance("x^2", 1, domain=(0, 1), design="grid", points=2)
-    assert_allclose(figures(result), [1 / 30, 0])
-
-
-def test_a_grid_feels_a_value_that_random_points_never_meet():
-    result = jp.bias_variance("floor(x)", 0, domain=(0, 1), design="grid", points=4)
-    assert_allclose(result.bias2, 1 / 16)
+def test_other_setups_agree_with_numpy_and_scatter_no_more(degree, setup, f):
+    setup = {"degrees": degree, "trials": 20_000 if setup["points"] < 200 else 4000} | setup
+    shared = {name: value for name, value in setup.items() if name not in ("target", "degrees")}
+    oracle = numpy_bias_variance(f or (lambda x: pieces(x, np)), degree, **shared)
+    runs = [jp.bias_variance(**setup, seed=seed) for seed in range(4)]
+    names = "bias2", "variance", "train_mse"
+    expected, doubts = (np.array([getattr(oracle, n + end) for n in names]) for end in ("", "_se"))
+    allowed = 5 * np.hypot(figures(runs[0], "_se", degree, names), doubts) + 1e-5 * expected
+    assert (np.abs(figures(runs[0], "", degree, names) - expected) <= allowed).all()
+    assert np.mean([figures(run, "_se", degree)[1] for run in runs]) < 1.7 * oracle.variance_se
+    medians = [figures(run, "", degree, ["median_mse"]) for run in runs]
+    assert_allclose(np.mean(medians), oracle.median_mse, rtol=0.03)
 
 
 def test_noise_makes_few_points_infinite_and_leaves_the_bias():
-    five, nine = (jp.bias_variance(noise=0.1, points=points) for points in (5, 9))
-    assert five.status.tolist() == nine.status.tolist() == ["ok", "infinite"]
+    five, one_short = jp.bias_variance(noise=0.1), jp.bias_variance(**HEAVY_TAIL)
+    assert five.status.tolist() == one_short.status.tolist() == ["ok", "infinite"]
     assert five.variance[1] == five.mse[1] == np.inf and np.isfinite(five.median_mse).all()
     assert_allclose(five.bias2[1], MAIN_JOB[1], rtol=0.02)
     assert "at least 10 for degree 4" in " ".join(str(five).split())
+    assert five.train_mse[1] == 0
+    assert_allclose(one_short.train_mse, 0.01 * np.array([6, 5]) / 11)
 
 
-def test_the_median_is_a_typical_datasets_error():
-    x, at = np.random.default_rng(0).uniform(0, 5, (20_000, 5)), np.linspace(0, 5, 501)
-    hat = np.vander(at, 2) @ np.linalg.pinv(np.stack([x, 1 + 0 * x], -1))
-    errors = (np.einsum("dtp,dp->dt", hat, 1 / (1 + x)) - 1 / (1 + at)) ** 2 + 0.01 * (hat**2).sum(
-        -1
-    )
-    expected = np.median(np.trapezoid(errors, dx=0.002)) + 0.01
-    assert_allclose(jp.bias_variance(noise=0.1).median_mse[0], expected, rtol=0.03)
+@pytest.mark.parametrize("degree, tolerance", [(1, 0.03), (4, 0.15)])
+def test_the_median_is_over_noisy_datasets(degree, tolerance):
+    """The quartic's errors spread over many decades, so both medians are rough."""
+    oracle = numpy_bias_variance(lambda x: 1 / (1 + x), degree, (0, 5), 5, noise=0.1)
+    median = figures(jp.bias_variance(noise=0.1), "", degree, ["median_mse"])
+    assert_allclose(median, oracle.median_mse, rtol=tolerance)
+
+
+def test_sample_curves_are_unweighted_noisy_fits():
+    runs = [jp.bias_variance(**NOISY, trials=2000, seed=seed) for seed in range(25)]
+    lines = np.concatenate([run.sample_curves[0] for run in runs])
+    assert runs[0].sample_curves.shape == (4, 20, 501)
+    assert_allclose(np.diff(lines, 2), 0, atol=1e-12)
+    whole = jp.bias_variance(**NOISY)
+    errors = np.sqrt(whole.variance_curve[0] / len(lines))
+    assert_array_less(np.abs(lines.mean(0) - whole.mean_curve[0]), 4 * errors)
+    assert_allclose(lines.var(0).mean(), whole.variance[0], rtol=0.2)
 
 
 def test_windows_find_a_heavy_tail_that_plain_draws_cannot_vouch_for():
     for seed in range(10):
         result = jp.bias_variance(**HEAVY_TAIL, seed=seed)
-        assert_allclose(figures(result), [0, 2.867], rtol=0.05)
-    assert jp.bias_variance(**HEAVY_TAIL, sampler="plain").status[0] == "heavy-tailed"
+        assert_allclose(figures(result, "", 4), [0, 2.867], rtol=0.05)
+    plain = jp.bias_variance("x", 1, points=5, noise=0.1, sampler="plain")
+    assert plain.status[0] == "heavy-tailed"
 
 
-@pytest.mark.parametrize("target", ["sqrt(x)", "abs(x-2.5)"])
+@pytest.mark.parametrize("domain", [ROOT, KINK])
 @pytest.mark.parametrize("sampler", ["adaptive", "plain"])
-def test_a_root_or_a_kink_is_never_ok(target, sampler):
+def test_a_root_or_a_kink_is_never_ok(domain, sampler):
     for seed in range(20):
-        assert jp.bias_variance(target, seed=seed, sampler=sampler).status[1] == "heavy-tailed"
+        result = jp.bias_variance(pieces, domain=domain, seed=seed, sampler=sampler)
+        assert result.status[1] == "heavy-tailed"
 
 
 def test_no_intercept_is_infinite_only_if_the_target_misses_the_origin():
-    assert jp.bias_variance(intercept=False).status.tolist() == ["ok", "infinite"]
-    assert jp.bias_variance("x/(1+x)", intercept=False).status.tolist() == ["ok", "ok"]
-    assert jp.bias_variance(degrees=1, points=1, intercept=False).bias2[0] == np.inf
+    misses = jp.bias_variance(degrees=[1, 2, 4], points=4, intercept=False)
+    assert misses.status.tolist() == ["ok", "infinite", "infinite"]
+    assert np.isinf(misses.bias2).tolist() == [False, False, True]
+    assert jp.bias_variance(**THROUGH_ORIGIN).status.tolist() == ["ok", "ok"]
 
 
-@pytest.mark.parametrize("target", ["0", "3", "1 - x/7"])
-def test_a_target_that_the_model_contains_has_no_error(target):
-    result = jp.bias_variance(target)
+@pytest.mark.parametrize("domain", [(70, 75), (80, 85), LINE])
+def test_a_target_that_the_model_contains_has_no_error(domain):
+    result = jp.bias_variance(pieces, domain=domain)
     assert not figures(result).any() and result.status.tolist() == ["ok", "ok"]
+    assert not result.train_mse.any()
 
 
 @pytest.mark.parametrize("trials", [1, 2, 17])
@@ -190,13 +219,14 @@ def test_the_seed_alone_decides_the_answer():
 
 def test_a_function_is_followed_when_its_globals_change(compilations):
     def target(x):
-        return scale / (1 + jnp.abs(x))
+        return scale * jnp.tanh(3 * x)
 
-    expected = figures(jp.bias_variance())
+    expected = figures(jp.bias_variance("tanh(3*x)", 0, points=1))
     for scale in 1, 2:
-        assert_allclose(figures(jp.bias_variance(target)), scale**2 * expected, rtol=1e-6)
+        result = jp.bias_variance(target, 0, points=1)
+        assert_allclose(figures(result), scale**2 * expected, rtol=1e-6)
     compilations.clear()
-    jp.bias_variance(lambda x: 2 / (1 + jnp.abs(x)))
+    jp.bias_variance(lambda x: 2 * jnp.tanh(3 * x), 0, points=1)
     assert not compilations
 
 
@@ -206,15 +236,23 @@ def test_a_fit_brings_its_curve_domain_and_noise():
     result = jp.bias_variance(fit, 2, design="grid", points=21, test_x=years)
     assert_allclose(result.truth, fit(years))
     assert_allclose([result.noise[0], result.variance[0] * 21 / 3], fit.residual_sd**2)
-    assert jp.bias_variance(fit, [1, 2], points=30).status.tolist() == ["ok", "ok"]
+    assert jp.bias_variance(fit, [0, 1], points=12).status.tolist() == ["ok", "ok"]
     assert jax.jit(lambda fit: fit(2010.0))(fit).dtype == jnp.float32
 
 
 def test_a_sweep_over_ridge_noise_seed_or_trials_does_not_recompile(compilations):
-    jp.bias_variance(ridge=1.0, noise=1.0)
+    jp.bias_variance(**RIDGE, trials=1000)
     compilations.clear()
-    jp.bias_variance(ridge=0.01, noise=0.2, seed=7, trials=54_321, domain=(1, 2))
+    jp.bias_variance(**RIDGE | {"ridge": 1e-12, "noise": 0.2, "domain": (1, 2)}, seed=7, trials=543)
     assert not compilations
+
+
+@pytest.mark.parametrize("ridge, used", [(1, False), (1e-9, True)])
+def test_under_a_ridge_windows_are_used_only_where_they_help(monkeypatch, ridge, used):
+    tuned, tune = [], pilot.tune
+    monkeypatch.setattr(pilot, "tune", lambda *args: tuned.append(tune(*args)) or tuned[0])
+    jp.bias_variance(**RIDGE | {"ridge": ridge}, trials=100)
+    assert tuned[0].has_windows == used
 
 
 def test_progress_counts_every_trial():

@@ -1,9 +1,12 @@
 import contextlib
+import functools
 import os
 import select
 import signal
 import socket
 import sys
+import tracemalloc
+from subprocess import PIPE, Popen
 
 import jax
 import numpy as np
@@ -13,9 +16,17 @@ from running import finish, start, strict_json
 
 import jaxpoly as jp
 from jaxpoly._lab.tuned import devices, estimate
+from jaxpoly._runtime import forks, processes
+from jaxpoly._runtime.compiling import numpy_rules
+from jaxpoly._runtime.devices import on_mesh
 
 TRIALS = 100_003
 ON_CPU = os.environ | {"JAX_PLATFORMS": "cpu"}
+IMPATIENT = """\
+import runpy, jaxpoly.biasvar._cluster as cluster
+cluster.HEARTBEAT_SECONDS = 3
+runpy.run_module("jaxpoly.biasvar", run_name="__main__")"""
+ENDLESS = ["--trials", "1e10", "--degrees", 0, "--points", 40, "--sampler", "plain"]
 posix = pytest.mark.skipif(sys.platform == "win32", reason="needs a terminal and signals")
 
 
@@ -24,14 +35,13 @@ def figures(rows):
     return [[row[name] for name in names] for row in rows]
 
 
-def start_pair(first, second, **options):
+def start_pair(options, **pipes):
     """Two processes on loopback. Given addresses turn cluster detection off."""
     with socket.create_server(("127.0.0.1", 0)) as probe:
-        common = ["--coordinator", f"127.0.0.1:{probe.getsockname()[1]}", "--num-processes", 2]
-    return (
-        start("biasvar", *common, "--process-id", 0, *first, env=ON_CPU, **options),
-        start("biasvar", *common, "--process-id", 1, *second, env=ON_CPU),
-    )
+        common = ["--coordinator", f"127.0.0.1:{probe.getsockname()[1]}", "--num-processes", "2"]
+    words = [sys.executable, "-c", IMPATIENT, *common, *map(str, options), "--process-id"]
+    usual = {"stdout": PIPE, "stderr": PIPE, "encoding": "utf-8", "env": ON_CPU}
+    return Popen([*words, "0"], **usual | pipes), Popen([*words, "1"], **usual)
 
 
 @contextlib.contextmanager
@@ -56,36 +66,95 @@ def terminal():
         os.close(theirs)
 
 
-@pytest.mark.parametrize("sampler", ["adaptive", "plain"])
-def test_three_devices_and_two_processes_give_the_figures_of_one(sampler):
-    options = ["--trials", TRIALS, "--seed", 5, "--sampler", sampler, "--json"]
-    three = start("biasvar", *options, env=ON_CPU | {"JAX_NUM_CPU_DEVICES": "3"})
-    first, second = start_pair(options, options)
-    expected = figures(jp.bias_variance(trials=TRIALS, seed=5, sampler=sampler).rows())
-    for process, device in (three, "3 × cpu"), (first, "2 × cpu in 2 processes"):
+def test_three_devices_and_two_processes_give_the_figures_of_one():
+    options = ["--trials", TRIALS, "--seed", 5, "--json", "--sampler"]
+    three = start("biasvar", *options, "adaptive", env=ON_CPU | {"JAX_NUM_CPU_DEVICES": "3"})
+    first, second = start_pair([*options, "plain"])
+    runs = (three, "adaptive", "3 × cpu"), (first, "plain", "2 × cpu in 2 processes")
+    for process, sampler, device in runs:
+        expected = figures(jp.bias_variance(trials=TRIALS, seed=5, sampler=sampler).rows())
         status, out, err = finish(process)
         assert (status, err, strict_json(out)["device"]) == (0, "", device)
         assert_allclose(figures(strict_json(out)["rows"]), expected, rtol=1e-9)
     assert finish(second) == (0, "", "")
 
 
-def test_an_accelerators_chunks_give_the_same_figures(monkeypatch):
-    expected = figures(jp.bias_variance(trials=TRIALS).rows())
-    monkeypatch.setitem(devices.CHUNK_COST, "cpu", 2**23)
-    assert_allclose(figures(jp.bias_variance(trials=TRIALS).rows()), expected, rtol=1e-9)
+@pytest.mark.parametrize("sampler", ["adaptive", "plain"])
+def test_the_number_of_workers_changes_no_figure(monkeypatch, sampler):
+    expected = figures(jp.bias_variance(trials=TRIALS, sampler=sampler).rows())
+    monkeypatch.setattr(devices, "workers", lambda: 7)
+    assert_allclose(
+        figures(jp.bias_variance(trials=TRIALS, sampler=sampler).rows()), expected, 1e-9
+    )
 
 
-def test_processes_with_different_experiments_refuse():
-    results = [finish(process) for process in start_pair(["--seed", 1], ["--seed", 2])]
-    assert all(status and not out for status, out, _ in results)
-    assert any("different experiments" in err for _, _, err in results)
+@pytest.mark.parametrize("chunk_cost, block_bytes", [(2**23, 2**27), (2**10, 2**18)])
+def test_huge_and_tiny_chunks_give_the_same_figures(monkeypatch, chunk_cost, block_bytes):
+    """As on an accelerator, and as where one dataset takes much of the memory."""
+    expected = jp.bias_variance(trials=TRIALS)
+    monkeypatch.setitem(devices.CHUNK_COST, "cpu", chunk_cost)
+    monkeypatch.setattr(devices, "BLOCK_BYTES", block_bytes)
+    result = jp.bias_variance(trials=TRIALS)
+    assert_allclose(figures(result.rows()), figures(expected.rows()), rtol=1e-9)
+    assert result.status.tolist() == expected.status.tolist()
+
+
+def test_a_chunk_of_the_largest_datasets_fits_in_a_quarter_of_the_memory():
+    points, size = 10_000, 41
+    datasets = np.prod(devices.chunk_shape(points, tuple(range(1, size + 1))))
+    assert datasets * points * size * 8 * 8 < 2**29  # eight copies of the basis
+
+
+def test_a_million_test_points_take_little_more_memory_than_the_result():
+    test_x = np.linspace(0, 5, 10**6)
+    jp.bias_variance(trials=100)
+    tracemalloc.start()
+    result = jp.bias_variance(trials=100, test_x=test_x)
+    kept, peak = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert result.sample_curves.shape == (2, 20, 10**6) and peak < 1.1 * kept
+
+
+def test_strict_settings_and_a_transfer_guard_change_nothing():
+    options = {
+        "target": lambda x: jax.numpy.arange(3) @ x ** np.arange(3),
+        "degrees": 0,
+        "points": 1,
+    }
+    strict = jax.numpy_dtype_promotion("strict"), jax.numpy_rank_promotion("raise")
+    with strict[0], strict[1], jax.transfer_guard("disallow"):
+        result = jp.bias_variance(**options, domain=(0, 1))
+    assert_allclose([result.bias2, result.variance], [[139 / 180]] * 2, rtol=1e-4)
+
+
+def test_a_forked_child_says_at_once_why_it_cannot_sample(monkeypatch):
+    monkeypatch.setattr(forks, "_orphaned", True)
+    with pytest.raises(RuntimeError, match="spawn"):
+        jp.bias_variance()
+    assert jp.bias_variance(design="grid").status.tolist() == ["exact"] * 2
+
+
+def test_processes_with_different_experiments_refuse(monkeypatch):
+    sent = []
+
+    def gather(arrays):
+        """The other process sends what this one sent first."""
+        sent.append(arrays)
+        return [sent[0], arrays] if len(arrays) == 1 else [arrays]
+
+    monkeypatch.setattr(jax, "process_count", lambda: 2)
+    monkeypatch.setattr(processes, "gather", gather)
+    for _ in range(2):
+        jp.bias_variance(seed=1, trials=100)
+    with pytest.raises(ValueError, match="different experiments"):
+        jp.bias_variance(seed=2, trials=100)
 
 
 @posix
 @pytest.mark.parametrize("victim", [0, 1])
 def test_killing_one_process_ends_the_other(victim):
     with terminal() as (screen, read_until):
-        pair = start_pair(*[["--trials", "1e10"]] * 2, stderr=screen)
+        pair = start_pair(ENDLESS, stderr=screen)
         try:
             read_until(b"datasets")
             pair[victim].kill()
@@ -100,7 +169,7 @@ def test_a_long_run_shows_progress_and_stops_at_ctrl_c():
     with terminal() as (screen, read_until):
         # A shell's background job ignores Ctrl-C, and its children would inherit that.
         inherited = signal.signal(signal.SIGINT, signal.default_int_handler)
-        process = start("biasvar", "--trials", "1e10", stderr=screen)
+        process = start("biasvar", *ENDLESS, stderr=screen)
         signal.signal(signal.SIGINT, inherited)
         try:
             read_until(b"datasets")
@@ -124,9 +193,11 @@ def test_the_kernel_lowers_for_accelerators(monkeypatch, platform, dtype, option
     monkeypatch.setitem(devices.CHUNK_COST, "cpu", devices.CHUNK_COST["other"])
     with pytest.raises(Captured) as captured:
         jp.bias_variance(dtype=dtype, **options)
-    plan, numbers, draws = captured.value.args
-    kernel = devices.sharded(plan, jax.sharding.Mesh(jax.devices()[:1], ("device",)))
-    with jax.enable_x64(dtype == "float64"):
-        rows = np.zeros(1, "int32"), np.zeros((1, 16), "int32")
-        text = jax.export.export(kernel, platforms=[platform])(numbers, draws, *rows).mlir_module()
+    plan, numbers, draws, _ = captured.value.args
+    mesh = jax.sharding.Mesh(jax.devices()[:1], ("device",))
+    kernel = jax.jit(functools.partial(on_mesh, mesh, devices.run_share, (plan,)))
+    with jax.enable_x64(dtype == "float64"), numpy_rules():
+        shares = devices.Share(np.zeros(1, "int32"), np.zeros((1, 16), "int32"))
+        exported = jax.export.export(kernel, platforms=[platform])((numbers, draws), shares)
+    text = exported.mlir_module()
     assert ("f64" in text) == (dtype == "float64") and "dot_general" not in text

@@ -1,29 +1,40 @@
-import jax.numpy as jnp
 import numpy as np
 import pytest
 from jax.extend.random import threefry_2x32
+from scipy import stats
 
-from jaxpoly._lab.tuned import pilot, sampling
+from jaxpoly._lab.tuned import sampling, warp, windows
+from jaxpoly._runtime.compiling import program
 from jaxpoly._text.numbers import with_error
+
+ROWS = 2**14
 
 
 def test_the_plain_generator_is_jaxs_own():
     key, a, b = np.random.default_rng(0).integers(2**32, size=(3, 2), dtype=np.uint32)
-    assert (sampling.threefry(jnp.asarray(key), a, b) == threefry_2x32(key, np.r_[a, b])[:2]).all()
+    assert (sampling.threefry(key, a, b) == threefry_2x32(key, np.r_[a, b])[:2]).all()
 
 
-@pytest.mark.parametrize("points", [2, 3, 9])
-def test_weights_undo_the_windows_and_the_warp(x64, points):
-    widths = np.geomspace(0.9, 0.02, sampling.WINDOWS)
-    warp = pilot._warp(2 * np.linspace(0, 1, pilot.WARP_DEGREE + 1) ** 1.1 - 1)
-    like = sampling.Draws(None, None, None, warp, widths, sampling.WINDOW_SHARE)
-    draws = sampling.fresh_draws(np.random.default_rng(0), points, like, np.dtype(float))
-    t, _, weight = sampling.draw(sampling.across_lanes(draws, 2**14), jnp.arange(2**18) // 16)
-    span = np.ptp(np.asarray(t), 0) / 2
-    for width in 0.05, 0.5, 1:  # the range of uniform points has a known distribution
-        hits = np.asarray(weight) * (span <= width)
-        expected = points * width ** (points - 1) - (points - 1) * width**points
-        assert abs(hits.mean() - expected) < 4 * hits.std() / 2**9
+def draw(draws, row):
+    return sampling.draw(sampling.across_lanes(draws, ROWS), row)
+
+
+@pytest.mark.parametrize("points, degree, strays", [(2, 1, 1), (4, 1, 2), (9, 3, 3)])
+def test_weights_undo_the_windows_and_the_warp(points, degree, strays):
+    proposal = sampling.Proposal(
+        warp.through(2 * np.linspace(0, 1, warp.DEGREE + 1) ** 1.1 - 1),
+        windows.for_degree(points, degree, strays, unbounded=True),
+    )
+    draws = sampling.fresh_draws(np.random.default_rng(0), points, proposal, np.dtype(float))
+    args = draws, np.arange(ROWS, dtype=np.int32).repeat(sampling.REPLICATES)
+    drawn = program(draw, (), args)(*args)
+    u = np.sort(drawn.t + 1, 0) / 2
+    # Between uniform points that are k places apart lies a length of distribution Beta(k, n+1−k).
+    for low, high in {(0, points - 1), (0, points // 2), (points // 3, points - 1)}:
+        for width in 0.05, 0.5, 1:
+            hits = drawn.weight * (u[high] - u[low] <= width)
+            expected = stats.beta.cdf(width, high - low, points + 1 - high + low)
+            assert abs(hits.mean() - expected) < 4 * hits.std() / len(hits) ** 0.5
 
 
 @pytest.mark.parametrize(

@@ -2,22 +2,35 @@
 
 import functools
 from collections.abc import Callable
-from typing import Any
+from typing import NamedTuple
 
 import jax
 import numpy as np
-from jax.sharding import Mesh, PartitionSpec
 
 from jaxpoly._lab.tuned.kernel import SAMPLE, SLOTS, Numbers, Plan, Sample, Totals, merge, run_rows
 from jaxpoly._lab.tuned.sampling import REPLICATES, Draws
 from jaxpoly._runtime import processes
-from jaxpoly._runtime.compiling import compiler_options
-from jaxpoly._runtime.threads import cores, in_background, in_threads
+from jaxpoly._runtime.devices import on_workers, platform, workers
 
 # In units of `cost`: what suits a CPU's cache or fills an accelerator, and a tenth of a second.
 CHUNK_COST = {"cpu": 2**18, "other": 2**26}
 CALL_COST = {"cpu": 2**26, "other": 2**31}
 BLOCKS = 8
+BLOCK_BYTES = 2**27  # a block is made narrower than the slots, sooner than pass this
+ALL_BYTES = 2**30  # and cores are left idle, sooner than have their chunks pass this together
+MOST_SHOWN = 256  # points of a dataset in a sample; the pilot has no use for more
+
+
+class Share(NamedTuple):
+    """One worker's rows."""
+
+    first: np.ndarray
+    stop: np.ndarray  # for each replicate
+
+
+class Output(NamedTuple):
+    totals: Totals
+    sample: Sample  # in blocks, along the first axis
 
 
 def cost(points: int, counts: tuple[int, ...]) -> int:
@@ -28,56 +41,46 @@ def cost(points: int, counts: tuple[int, ...]) -> int:
 
 def chunk_shape(points: int, counts: tuple[int, ...]) -> tuple[int, int]:
     """How many blocks to fit at once, and how many datasets in each: powers of two."""
-    chunk = 2 ** (_for_device(CHUNK_COST) // cost(points, counts)).bit_length() // 2
-    lanes = max(chunk // BLOCKS, SLOTS)
+    chunk = _power_of_two(_for_device(CHUNK_COST) // cost(points, counts))
+    affordable = _power_of_two(BLOCK_BYTES // _bytes(points, counts))
+    lanes = max(chunk // BLOCKS, min(SLOTS, affordable), REPLICATES)
     return max(chunk // lanes, 1), lanes
 
 
-def device_name() -> str:
-    kind, count = jax.local_devices()[0].device_kind, jax.device_count()
-    spread = f" in {jax.process_count()} processes" * (jax.process_count() > 1)
-    return f"{count} × {kind}{spread}" if count > 1 else kind
-
-
-def sample(plan: Plan, numbers: Numbers, draws: Draws) -> Sample:
-    """The first `SAMPLE` datasets in full. Every process gets the same."""
-    rows, devices = min(plan.chunk, SAMPLE) // REPLICATES, jax.local_device_count()
-
-    kernel = _kernel(plan, numbers, draws)
-
-    def part(first: int) -> list[np.ndarray]:
-        shown = kernel(np.full(devices, first), np.full((devices, REPLICATES), first + rows))[1]
-        return [np.concatenate(np.asarray(a)[0], -1)[..., : rows * REPLICATES] for a in shown]
-
-    parts = in_threads(part, list(range(0, SAMPLE // REPLICATES, rows)))
+def sample(plan: Plan, numbers: Numbers, draws: Draws, size: int) -> Sample:
+    """The first `size` datasets in full, a power of two. Every process gets the same."""
+    each = min(plan.chunk, SAMPLE, size)
+    rows, at_once = each // REPLICATES, _at_once(plan, draws)
+    shares = [_share(first, first + rows) for first in range(0, size // REPLICATES, rows)]
+    parts = [
+        [np.concatenate(blocks, -1)[..., :each] for blocks in output.sample]
+        for k in range(0, len(shares), at_once)
+        for output in _run(plan, numbers, draws, shares[k : k + at_once])
+    ]
     return Sample._make(np.concatenate(field, -1) for field in zip(*parts, strict=True))
 
 
 def totals(
-    plan: Plan, numbers: Numbers, draws: Draws, trials: int, progress: Callable[[int], Any]
+    plan: Plan, numbers: Numbers, draws: Draws, trials: int, progress: Callable[[int], object]
 ) -> Totals:
     """Run all the trials. Every process gets the same totals, in float64."""
-    rows, devices = plan.chunk // REPLICATES, jax.local_device_count()
-    threads = max(cores() // devices, 1) if jax.default_backend() == "cpu" else 1
+    rows, at_once, sizes = plan.chunk // REPLICATES, _at_once(plan, draws), replicate_sizes(trials)
     peers, me = jax.process_count(), jax.process_index()
     chunks = -(-trials // plan.chunk)
     begin, end = chunks * me // peers, chunks * (me + 1) // peers
     work = plan.chunk * cost(len(draws.shift), plan.counts)
     work *= 1 if plan.model.quick else max(plan.counts) + 1
-    wave = threads * devices * max(_for_device(CALL_COST) // work, 1)
-    kernel = _kernel(plan, numbers, draws)
-
-    def part(edges: np.ndarray) -> list[Totals]:
-        stops = np.minimum(edges[1:, None] * rows, replicate_sizes(trials))
-        stack = (np.asarray(field, float) for field in kernel(edges[:-1] * rows, stops)[0])
-        return [Totals(*fields) for fields in zip(*stack, strict=True)]
+    wave = at_once * max(_for_device(CALL_COST) // work, 1)
 
     parts: list[Totals] = []
     for first in range(begin, max(end, begin + 1), wave):
         count = min(wave, end - first)
-        edges = first + count * np.arange(threads * devices + 1) // (threads * devices)
-        shares = [edges[k * devices : (k + 1) * devices + 1] for k in range(threads)]
-        parts = [_merged(sum(in_threads(part, shares), parts))]
+        busy = max(min(at_once, count), 1)
+        edges = rows * (first + count * np.arange(busy + 1) // busy)
+        shares = [_share(edges[k], np.minimum(edges[k + 1], sizes)) for k in range(busy)]
+        for output in _run(plan, numbers, draws, shares):
+            parts.append(Totals._make(np.asarray(field, float) for field in output.totals))
+        parts = [_merged(parts)]
         progress(max(min(count * plan.chunk, trials - first * plan.chunk), 0) * peers)
     return _merged([Totals(*part) for part in processes.gather(parts[0])])
 
@@ -86,46 +89,41 @@ def replicate_sizes(trials: int) -> np.ndarray:
     return (trials + REPLICATES - 1 - np.arange(REPLICATES)) // REPLICATES
 
 
+def run_share(plan: Plan, common: tuple[Numbers, Draws], share: Share) -> Output:
+    """What is compiled."""
+    sums, shown = run_rows(plan, *common, share.first, share.stop)
+    return Output(sums, shown._replace(unwarped=shown.unwarped[:, :MOST_SHOWN]))
+
+
+def _run(plan: Plan, numbers: Numbers, draws: Draws, shares: list[Share]) -> list[Output]:
+    x64 = numbers.nodes.dtype == np.float64
+    return on_workers(run_share, (plan,), (numbers, draws), shares, x64=x64)
+
+
+def _share(first: int, stop: int | np.ndarray) -> Share:
+    return Share(np.array(first, np.int32), np.full(REPLICATES, stop, np.int32))
+
+
+def _at_once(plan: Plan, draws: Draws) -> int:
+    if platform() != "cpu":  # each accelerator has memory of its own
+        return workers()
+    affordable = ALL_BYTES // (plan.chunk * _bytes(len(draws.shift), plan.counts))
+    return max(min(workers(), affordable), 1)
+
+
+def _bytes(points: int, counts: tuple[int, ...]) -> int:
+    """A bound on one dataset's memory: some copies of its basis, and under a ridge their products."""
+    return cost(points, counts) * (48 + max(counts))
+
+
+def _power_of_two(limit: int) -> int:
+    """The greatest that does not pass the limit, or 0."""
+    return 2 ** limit.bit_length() // 2
+
+
 def _for_device(table: dict[str, int]) -> int:
-    return table.get(jax.default_backend(), table["other"])
+    return table.get(platform(), table["other"])
 
 
 def _merged(parts: list[Totals]) -> Totals:
     return functools.reduce(functools.partial(merge, np), parts)
-
-
-def sharded(plan: Plan, mesh: Mesh) -> Any:
-    """The kernel on every device of a mesh, each with its own `first` and `stop`."""
-
-    def on_device(numbers: Numbers, draws: Draws, first: Any, stop: Any) -> Any:
-        return jax.tree.map(lambda a: a[None], run_rows(plan, numbers, draws, first[0], stop[0]))
-
-    every, own = PartitionSpec(), PartitionSpec(*mesh.axis_names)
-    specs: dict[str, Any] = {"in_specs": (every, every, own, own), "out_specs": own}
-    return jax.jit(jax.shard_map(on_device, mesh=mesh, **specs, check_vma=False))
-
-
-@functools.lru_cache(maxsize=64)
-def _compile(plan: Plan, structure: Any, types: tuple) -> Any:
-    devices = jax.local_devices()
-    shapes = structure.unflatten([jax.ShapeDtypeStruct(*kind) for kind in types])
-    first, stop = np.zeros(len(devices), np.int32), np.zeros((len(devices), REPLICATES), np.int32)
-
-    def build() -> Any:
-        with jax.enable_x64(shapes[0].nodes.dtype == np.float64):
-            lowered = sharded(plan, Mesh(devices, ("device",))).lower(*shapes, first, stop)
-            return lowered.compile(compiler_options(devices[0]))
-
-    return in_background(build)
-
-
-def _kernel(plan: Plan, numbers: Numbers, draws: Draws) -> Callable:
-    """The compiled kernel, as a function of each device's first row and each replicate's stop."""
-    leaves, structure = jax.tree.flatten((numbers, draws))
-    compiled = _compile(plan, structure, tuple((a.shape, a.dtype) for a in leaves))
-
-    def call(first: np.ndarray, stop: np.ndarray) -> tuple[Totals, Sample]:
-        with jax.enable_x64(numbers.nodes.dtype == np.float64), jax.disable_jit(False):
-            return compiled(numbers, draws, first.astype(np.int32), stop.astype(np.int32))
-
-    return call

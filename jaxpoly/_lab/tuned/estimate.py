@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import jax
 import numpy as np
@@ -11,83 +11,108 @@ from jaxpoly._lab import verdict
 from jaxpoly._lab.experiment import Setup
 from jaxpoly._lab.findings import Findings
 from jaxpoly._lab.measure import Measure, measure
-from jaxpoly._lab.target import in_dtype, values
-from jaxpoly._lab.tuned import devices, pilot
-from jaxpoly._lab.tuned.kernel import Numbers, Plan, fit_block
-from jaxpoly._precision import run
+from jaxpoly._lab.moments import jackknife, with_each_left_out
+from jaxpoly._lab.target import in_dtype
+from jaxpoly._lab.tuned import devices, fixed, pilot
+from jaxpoly._lab.tuned.kernel import Numbers, Plan, Totals
+from jaxpoly._runtime.devices import device_name
 from jaxpoly._series import Frame, Model
 
 # A dropped dataset is a clustered one, and in float32 was measured to carry about this many times
 # an average dataset's share of the variance. The standard errors allow for that.
 DROPPED_DOUBT = 4
 LEAST_DOUBT = 1e-6  # from the quadrature, and from float32
+# Where the rules promise a finite variance, windows end a tail that may still look long.
+WINDOWED_ALLOWANCE = 4 * verdict.ALLOWANCE
+ERROR_BAR_MOMENT = 4  # of a fit: the variance of its squared error
+# On random points the three-term recurrence loses about exp(8 degree / √points) of accuracy. It is
+# used while degree² / points is at most this for each digit of the dtype.
+QUICK_PER_DIGIT = 0.6
+MOST_SPOILED = 2e-5  # of the variance: below the error bar of 10⁹ trials near the edge
 
 
-class Estimate(NamedTuple):
-    """Curves `(..., degrees, nodes)` in the measure's unit, and how far to trust them.
+class Averages(NamedTuple):
+    """In the measure's unit. Along the first axis: of all the datasets, then less each replicate."""
 
-    The first along the leading axis uses all the datasets; each other leaves out one replicate.
-    """
-
-    mean: np.ndarray  # less the reference
+    mean: np.ndarray  # (..., degrees, nodes), less the reference
     variance: np.ndarray
-    status: np.ndarray
-    median_mse: np.ndarray | None = None
-    dropped: np.ndarray | int = 0
+    training: np.ndarray  # (..., degrees)
 
 
-def estimate(setup: Setup, progress: Callable[[int], Any] | None = None) -> Findings:
-    nodes = measure(setup)
-    needed = verdict.points_needed(setup)
+class Figure(NamedTuple):
+    value: np.ndarray
+    error: np.ndarray
+
+
+def estimate(setup: Setup, progress: Callable[[int], object] | None = None) -> Findings:
+    """Find each degree's figures: exactly for a fixed design, and otherwise by sampling."""
+    if setup.design is not None:
+        return fixed.exactly(setup, setup.design)
+    nodes, needed = measure(setup), verdict.points_needed(setup)
     finite, has_mean = setup.points >= needed, setup.points >= verdict.points_needed(setup, 1)
-    fixed = setup.design is not None
-    found = _exactly(setup, nodes) if fixed else _sampled(setup, nodes, finite, progress)
+    plan, numbers = plan_and_numbers(setup, nodes)
+    tuned = pilot.tune(setup, nodes, plan, numbers, finite)
+    report = progress or (lambda done: None)
+    totals = devices.totals(plan, tuned.numbers, tuned.draws, setup.trials, report)
+    found = _averages(setup, nodes, tuned, totals)
 
-    def figure(estimates: np.ndarray, exists: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The estimate, and its standard error by the jackknife."""
-        value, others = estimates[0] * unit2, estimates[1:]
-        error = np.sqrt((len(others) - 1) * others.var(0)) * unit2 if len(others) else np.nan
-        doubt = value * (LEAST_DOUBT + DROPPED_DOUBT * found.dropped / setup.trials)
-        error = 0 if fixed else np.hypot(error, doubt)
-        return np.where(exists, value, np.inf), np.where(exists, error, np.nan)
+    unit2, dropped, lost = nodes.unit**2, totals.dropped.sum(1), totals.lost_weight.sum(1)
+    doubt = LEAST_DOUBT + DROPPED_DOUBT * dropped / setup.trials
+    # Skewed errors give too small a bar just when the figure is too low, for want of a rare
+    # dataset. So the bar allows for one more like the largest that was seen.
+    one_more = totals.peaks.max(1) / setup.trials
 
-    unit2, noise = nodes.unit**2, np.full(len(finite), setup.noise**2)
-    bias2, variance = nodes.bias2(found.mean), np.maximum(found.variance @ nodes.weights, 0)
-    mse, mse_se = figure(bias2 + variance, finite)
-    mean_curve = (nodes.reference + found.mean[0]) @ nodes.to_x * nodes.unit
-    variance_curve = np.maximum(found.variance[0] @ nodes.to_x, 0) * unit2
+    def figure(estimates: np.ndarray, exists: np.ndarray, extra: np.ndarray | float = 0) -> Figure:
+        value, error = jackknife(estimates)
+        error = np.hypot(error, np.hypot(value * doubt, extra))
+        return Figure(*np.where(exists, [value * unit2, error * unit2], [[np.inf], [np.nan]]))
+
+    squared_bias, spread = nodes.bias2(found.mean), np.maximum(found.variance @ nodes.weights, 0)
+    bias2, variance = figure(squared_bias, has_mean), figure(spread, finite, one_more)
+    mse, noise = figure(squared_bias + spread, finite, one_more), setup.noise**2
+    training, training_se = jackknife(found.training)
+    training_doubt = training * (LEAST_DOUBT + lost / setup.trials)
+    # Least squares leaves the noise in all but `counts` directions. The kernel sees to a ridge.
+    noise_left = 0 if setup.ridge else noise * (1 - setup.counts / setup.points)
+
+    mean_curve = nodes.at_x((nodes.reference + found.mean[0]) * nodes.unit)
+    bias2_curve = (mean_curve - nodes.truth) ** 2
+    variance_curve = nodes.at_x(found.variance[0] * unit2)
+    np.maximum(variance_curve, 0, out=variance_curve)
+    mean_curve[~has_mean], bias2_curve[~has_mean], variance_curve[~finite] = np.nan, np.inf, np.inf
+    heavy = _heavy_tailed(setup, nodes, tuned, totals)
     return Findings(
-        *figure(bias2, has_mean),
-        *figure(variance, finite),
-        noise=noise,
-        mse=mse + noise,
-        mse_se=mse_se,
-        median_mse=(mse if found.median_mse is None else found.median_mse * unit2) + noise,
-        dropped=np.zeros(len(finite), int) + found.dropped,
-        status=np.where(finite, found.status, "infinite"),
+        bias2=bias2.value,
+        bias2_se=bias2.error,
+        variance=variance.value,
+        variance_se=variance.error,
+        noise=np.full(len(finite), noise),
+        mse=mse.value + noise,
+        mse_se=mse.error,
+        median_mse=tuned.typical.median_mse * unit2 + noise,
+        train_mse=training * unit2 + noise_left,
+        train_mse_se=np.hypot(training_se, training_doubt) * unit2,
+        dropped=dropped.astype(int),
+        status=np.where(finite, np.where(heavy, "heavy-tailed", "ok"), "infinite"),
         points_needed=needed,
         x=nodes.x,
         truth=nodes.truth,
-        mean_curve=np.where(has_mean[:, None], mean_curve, np.nan),
-        bias2_curve=np.where(has_mean[:, None], (mean_curve - nodes.truth) ** 2, np.inf),
-        variance_curve=np.where(finite[:, None], variance_curve, np.inf),
-        train_mse=np.full(len(finite), np.nan),
-        train_mse_se=np.full(len(finite), np.nan),
-        sample_curves=mean_curve[:, None],
-        device="cpu" if fixed else devices.device_name(),
+        mean_curve=mean_curve,
+        bias2_curve=bias2_curve,
+        variance_curve=variance_curve,
+        sample_curves=nodes.at_x((nodes.reference[:, None] + tuned.typical.curves) * nodes.unit),
+        device=device_name(),
     )
 
 
-def _plan_and_numbers(setup: Setup, nodes: Measure) -> tuple[Plan, Numbers]:
+def plan_and_numbers(setup: Setup, nodes: Measure) -> tuple[Plan, Numbers]:
     """What the kernel needs to know of an experiment."""
     (lo, hi), degree, counts = setup.domain, max(setup.degrees), tuple(setup.counts.tolist())
     eps = float(np.finfo(setup.dtype).eps)
-    # On random points the three-term recurrence loses about exp(8 degree / √points) of accuracy.
-    gentle = degree**2 <= -0.6 * math.log10(eps) * setup.points
-    quick = gentle and setup.design is None and not setup.ridge
-    model = Model(degree, setup.intercept, complete=True, quick=quick)
+    model = Model(degree, setup.intercept, complete=True, quick=_three_terms_suffice(setup))
     # In float64 hardly any dataset is in doubt, so three points are enough to judge by.
-    probes = [nodes.probes, [1 / 3] * 3] if eps < 1e-10 else [nodes.nodes, nodes.weights]
+    precise = setup.dtype == np.float64
+    probes = [nodes.probes, np.full(3, 1 / 3)] if precise else [nodes.nodes, nodes.weights]
     middle = lo / 2 + hi / 2
     high = float(setup.dtype.type(middle))
     numbers = Numbers(
@@ -108,42 +133,57 @@ def _plan_and_numbers(setup: Setup, nodes: Measure) -> tuple[Plan, Numbers]:
     return plan, jax.tree.map(lambda number: np.asarray(number, setup.dtype), numbers)
 
 
-def _exactly(setup: Setup, nodes: Measure) -> Estimate:
-    """A fit is linear in y, so one fit without the noise gives the mean, and the variance too."""
-    assert setup.design is not None
-    plan, numbers = _plan_and_numbers(setup, nodes)
-    data = setup.design[:, None], values(setup.target, setup.design)[:, None] / nodes.unit
-    numbers, ones = numbers._replace(rounding=np.zeros(())), np.ones(len(setup.degrees))
-    signal = run(np, fit_block, (plan,), numbers._replace(inexact=ones), *data)
-    noise = run(np, fit_block, (plan,), numbers._replace(inexact=0 * ones), *data)
-    if not signal.kept.all():
-        raise ValueError("the design's x are too close together for this degree: set a ridge")
-    mean = signal.deviation[..., 0]
-    mean[nodes.exact & (np.abs(mean).max(1) < 1e-12)] = 0  # all that is left is rounding
-    return Estimate(mean[None], noise.square[None, ..., 0], np.array("exact"))
+def _three_terms_suffice(setup: Setup) -> bool:
+    """Whether Forsythe's recurrence is accurate on all the datasets that matter."""
+    eps, degrees = float(np.finfo(setup.dtype).eps), np.array(setup.degrees)
+    if setup.ridge or degrees.max() ** 2 > -QUICK_PER_DIGIT * math.log10(eps) * setup.points:
+        return False
+    needed = verdict.points_needed(setup)
+    degree = max(degrees[(needed > 0) & (needed <= setup.points)], default=0)
+    if degree < 2:
+        return True
+    # At a stray point, rounding errors grow as a Chebyshev polynomial does outside the cluster.
+    # They swamp the fit below some width, and such clusters hold a known share of the variance.
+    growth = eps ** (-1 / (degree - 1))
+    width = 4 * growth / (1 + growth) ** 2
+    return bool(width ** (setup.points - 2 * degree) < MOST_SPOILED)
 
 
-def _sampled(setup: Setup, nodes: Measure, finite: np.ndarray, progress: Any) -> Estimate:
-    plan, numbers = _plan_and_numbers(setup, nodes)
-    numbers, draws, median_mse, median_error = pilot.tune(setup, nodes, plan, numbers, finite)
-    totals = devices.totals(plan, numbers, draws, setup.trials, progress or (lambda done: None))
+def _averages(setup: Setup, nodes: Measure, tuned: pilot.Tuned, totals: Totals) -> Averages:
     sizes = devices.replicate_sizes(setup.trials)
 
-    def with_each_left_out(sums: np.ndarray) -> np.ndarray:
-        parts, whole = np.moveaxis(sums, -1, 0)[sizes > 0], sums.sum(-1)[None]
-        return np.concatenate([whole, whole - parts]) if len(parts) > 1 else whole
+    def left_out(sums: np.ndarray) -> np.ndarray:
+        return with_each_left_out(np.moveaxis(sums, -1, 0)[sizes > 0])
+
+    def divisor(sums: np.ndarray) -> np.ndarray:
+        each = left_out(sums)
+        return np.where((each > 0) & (totals.weight.sum(1) > 0), each, np.nan)
 
     # Dividing by the sum of the weights suits errors that are all alike, as those from noise can
     # be. Dividing by the count suits errors that are mostly near zero. The median tells which.
-    total_error, count = totals.square.sum(-1) @ nodes.weights, sizes - totals.lost_weight
-    alike = np.clip(median_error * setup.trials / np.maximum(total_error, 1e-290), 0, 1)[:, None]
-    count = with_each_left_out(count + alike * (totals.weight - count))[..., None]
-    count = np.where((count > 0) & (totals.weight.sum(1, keepdims=True) > 0), count, np.nan)
-    mean, square = (with_each_left_out(sums) / count for sums in (totals.deviation, totals.square))
-    windows, lost = draws.widths is not None, totals.lost_weight.sum(1) / setup.trials
-    allowance = verdict.ALLOWANCE * (4 if windows and setup.noise and not setup.ridge else 1)
-    heavy = verdict.heavy_tailed(totals.peaks, total_error, setup.trials, lost, allowance)
-    heavy |= (setup.points < verdict.points_needed(setup, moment=4)) & (not windows)
-    offset = (numbers.centre - nodes.reference) * numbers.inexact[:, None]
-    status, dropped = np.where(heavy, "heavy-tailed", "ok"), totals.dropped.sum(1).astype(int)
-    return Estimate(mean + offset, square - mean**2, status, median_mse, dropped)
+    typical_total, total = tuned.median_error * setup.trials, _total_error(nodes, totals)
+    alike = np.divide(typical_total, total, out=np.ones(len(total)), where=typical_total < total)
+    count = sizes - totals.lost_weight
+    count = divisor(count + alike.clip(0)[:, None] * (totals.weight - count))[..., None]
+    mean, square = left_out(totals.deviation) / count, left_out(totals.square) / count
+    offset = (tuned.numbers.centre - nodes.reference) * tuned.numbers.inexact[:, None]
+    training = left_out(totals.training) / divisor(totals.weight)
+    return Averages(mean + offset, square - mean**2, training)
+
+
+def _total_error(nodes: Measure, totals: Totals) -> np.ndarray:
+    """Σ weight × error, for each degree."""
+    return totals.square.sum(-1) @ nodes.weights
+
+
+def _heavy_tailed(setup: Setup, nodes: Measure, tuned: pilot.Tuned, totals: Totals) -> np.ndarray:
+    promised = tuned.has_windows and setup.noise and not setup.ridge
+    seen = verdict.heavy_tailed(
+        totals.peaks,
+        _total_error(nodes, totals),
+        setup.trials,
+        dropped=totals.lost_weight.sum(1) / setup.trials,
+        allowance=WINDOWED_ALLOWANCE if promised else verdict.ALLOWANCE,
+    )
+    by_rule = setup.points < verdict.points_needed(setup, ERROR_BAR_MOMENT)
+    return seen if tuned.has_windows else seen | by_rule

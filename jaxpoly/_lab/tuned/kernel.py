@@ -13,7 +13,7 @@ from jax import lax
 from jax.lax import optimization_barrier as stored
 
 from jaxpoly._lab.target import Target
-from jaxpoly._lab.tuned.sampling import REPLICATES, Draws, across_lanes, draw
+from jaxpoly._lab.tuned.sampling import REPLICATES, Draws, across_lanes, draw, with_noise
 from jaxpoly._precision import Abscissa, Array
 from jaxpoly._runtime.reduce import maxima, sums
 from jaxpoly._series import Frame, Model, basis_values, project
@@ -59,6 +59,7 @@ class Fits(NamedTuple):
     deviation: Array  # (degrees, nodes)
     square: Array  # its square, plus the variance that the noise adds
     error: Array  # the average of that over x
+    training: Array  # the mean squared residual; without a ridge, less the noise's known part
     kept: Array
 
 
@@ -70,6 +71,7 @@ class Totals(NamedTuple):
     dropped: Array
     deviation: Array  # (degrees, nodes, replicates)
     square: Array
+    training: Array  # (degrees, replicates)
     peaks: Array  # (degrees, slots), of weight × error
 
 
@@ -105,13 +107,15 @@ def fit_block(plan: Plan, numbers: Numbers, x: Array, y: Array) -> Fits:
     basis, inexact = basis_at(numbers.nodes), numbers.inexact[:, None]
     fitted = total(lambda step, amount, q: amount * q, solution.amounts, basis)
     deviation = stored((fitted - numbers.centre[..., None]) * inexact[..., None])
-    square = deviation**2
+    square, training = deviation**2, _residual_squares(plan, solution, y) * inexact
     if numbers.noise is not None:
         noise = numbers.noise[:, None, None]
         if numbers.ridge is None:
             spread = gain(basis)
         else:
-            spread = total(lambda _, term: term, _ridge_noise(solution, basis))
+            to_variance, to_residuals = _ridge_noise(solution, basis)
+            spread = total(lambda _, term: term, to_variance)
+            training += (noise * (len(y) + total(lambda _, term: term[None], to_residuals)))[:, 0]
         square = stored(square + jnp.where(noise > 0, noise * spread, 0))
     error = stored(sums(square * numbers.weights[:, None], axis=1)[0])
     (probed,) = sums(gain(basis_at(numbers.probes[0])) * numbers.probes[1][:, None], axis=1)
@@ -120,7 +124,7 @@ def fit_block(plan: Plan, numbers: Numbers, x: Array, y: Array) -> Fits:
     kept = (9 * rounding <= error + numbers.floor[:, None]) & (error < jnp.inf)
     if not model.quick:
         kept &= total(lambda step: 1 - step.alive[None].astype(y.dtype))[:, 0] == 0
-    return Fits(deviation, square, error, kept)
+    return Fits(deviation, square, error, training / len(y), kept)
 
 
 def run_rows(plan: Plan, numbers: Numbers, draws: Draws, first: Array, stop: Array) -> Any:
@@ -132,7 +136,8 @@ def run_rows(plan: Plan, numbers: Numbers, draws: Draws, first: Array, stop: Arr
         row = start + lax.iota(jnp.int32, plan.lanes) // REPLICATES
         t, unwarped, weight = draw(draws, row)
         x = stored(numbers.frame.high + (numbers.frame.low + numbers.frame.scale * t))
-        fits = fit_block(plan, numbers, x, stored(plan.target(jnp, x) * numbers.inverse_unit))
+        y = with_noise(draws, row, plan.target(jnp, x) * numbers.inverse_unit)
+        fits = fit_block(plan, numbers, x, stored(y))
         weight = stored(jnp.where(row < stops, weight, 0))
         used = stored(jnp.where(fits.kept, weight, 0))
 
@@ -145,7 +150,8 @@ def run_rows(plan: Plan, numbers: Numbers, draws: Draws, first: Array, stop: Arr
             dropped=(used < weight).astype(weight.dtype),
             deviation=weighted(fits.deviation, used[:, None]),
             square=weighted(fits.square, used[:, None]),
-            peaks=weighted(fits.error, used),
+            training=weighted(fits.training, used),
+            peaks=_in_slots(weighted(fits.error, used), start // rows),
         )
         return totals, Sample(unwarped, used, fits.deviation, fits.error)
 
@@ -168,6 +174,15 @@ def run_rows(plan: Plan, numbers: Numbers, draws: Draws, first: Array, stop: Arr
     return _collapse(Totals(*grouped), -2), sample
 
 
+def _in_slots(errors: Array, block: Array) -> Array:
+    """Move a block that is narrower than the slots to those of its own trial numbers."""
+    lanes = errors.shape[-1]
+    if lanes >= SLOTS:
+        return errors
+    own = np.arange(SLOTS) // lanes == block % (SLOTS // lanes)
+    return jnp.where(own, jnp.tile(errors, SLOTS // lanes), 0)
+
+
 def _collapse(totals: Totals, axis: int) -> Totals:
     return Totals(*(sums(a, axis=axis)[0] for a in totals[:-1]), *maxima(totals.peaks, axis=axis))
 
@@ -188,10 +203,36 @@ def _up_to_each_degree(counts: tuple[int, ...], steps: Any, term: Any, *per_step
     ]
 
 
-def _ridge_noise(solution: Any, basis: Any) -> Array:
-    """What each qₖ adds to the variance. Under a ridge, the data alone correlate them."""
-    at_data, scaled = basis_values(solution), stacked(basis) / stacked(solution.steps).norm[:, None]
-    k = np.arange(len(scaled))
+def _residual_squares(plan: Plan, solution: Any, y: Array) -> Array:
+    """Σ residual² at each degree."""
+
+    def take_away(residual: Array, term: tuple[Array, Any]) -> tuple[Array, Array]:
+        amount, (q, _) = term
+        residual -= amount * q
+        return residual, sums(residual**2, axis=0)[0]
+
+    squares = [sums(y**2, axis=0)[0]]
+    if isinstance(solution.steps, list):
+        for term in zip(solution.amounts, solution.basis, strict=True):
+            y, square = take_away(y, term)
+            squares.append(square)
+    else:
+        squares.extend(lax.scan(take_away, y, (solution.amounts, solution.basis))[1])
+    # With no ridge and as many unknowns as points, all that is left is rounding.
+    most = len(y) if solution.residual[1] is None else np.inf
+    return jnp.stack([squares[k] if k < most else jnp.zeros_like(y[0]) for k in plan.counts])
+
+
+def _ridge_noise(solution: Any, basis: Any) -> tuple[Array, Array]:
+    """What each qₖ adds to the variance, and to tr H² − 2 tr H for the hat matrix H.
+
+    Under a ridge, the data alone correlate the qₖ.
+    """
+    at_data, norm = basis_values(solution), stacked(solution.steps).norm[:, None]
+    scaled, k = stacked(basis) / norm, np.arange(len(norm))
     twice_below = (1 + np.sign(k[:, None] - k)).astype(scaled.dtype)[..., None]
-    gram = sums(at_data[:, None] * at_data, axis=2)[0] * twice_below
-    return scaled * sums(gram[:, :, None] * scaled, axis=1)[0]
+    gram = stored(sums(at_data[:, None] * at_data, axis=2)[0])
+    to_variance = scaled * sums((gram * twice_below)[:, :, None] * scaled, axis=1)[0]
+    hat, diagonal = gram / norm, (twice_below == 1)
+    terms = hat * (hat.swapaxes(0, 1) * twice_below - 2 * diagonal)
+    return to_variance, sums(terms, axis=1)[0]

@@ -1,126 +1,170 @@
-"""Short runs before the real one, to learn where the datasets that matter lie."""
+"""Short runs before the real one: what a typical dataset gives, and where the rare ones lie."""
 
-import functools
-import math
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
-from numpy.polynomial import chebyshev
 
+from jaxpoly._lab import verdict
 from jaxpoly._lab.experiment import Setup
 from jaxpoly._lab.measure import Measure
-from jaxpoly._lab.tuned import devices
-from jaxpoly._lab.tuned.kernel import SAMPLE, Numbers, Plan, Sample
-from jaxpoly._lab.tuned.sampling import WINDOW_SHARE, WINDOWS, Draws, fresh_draws
-from jaxpoly._types import Array
+from jaxpoly._lab.tuned import devices, warp, windows
+from jaxpoly._lab.tuned.kernel import SAMPLE, SLOTS, Numbers, Plan, Sample
+from jaxpoly._lab.tuned.sampling import Draws, Proposal, fresh_draws
+from jaxpoly._lab.tuned.windows import Windows
 
-ROUNDS = 3
+ROUNDS = 3  # of learning the warp
 FEW = 6  # up to this many exact points, the warp alone finds the clusters, and more precisely
-BINS = 64
-WARP_DEGREE = 12
+CHEAP = 2**14  # the cost of a dataset up to which a pilot may be larger than the real run
+NOISY_SAMPLES = 4  # noise scatters the errors widely, so their median takes more datasets
+TRIALS_PER_SAMPLE = 6 * SAMPLE  # but the further samples stay a small part of the run
+# Windows leave the errors with a standard deviation of one or two times their mean, and spoil the
+# lattice. So they are used only where uniform datasets scatter more than that.
+WIDE_SCATTER = 2.0
+SKEWNESS_MOMENT = 6  # of a fit; without it, a pilot is apt to miss how widely the errors scatter
+MOST_STRAYS = 8  # each costs more than the last, and degree 9 needs six
+STRAYS_UNDER_RIDGE = 3  # a ridge cuts off the gain from each
+NEAR_ORIGIN = 0.1  # of the domain's width; x = 0 this near acts as if it were inside
 
-_EDGES = np.linspace(-1, 1, BINS + 1)
-_KNOTS = np.linspace(-1, 1, WARP_DEGREE + 1)
+
+class Typical(NamedTuple):
+    """What unweighted datasets show, with noise drawn for them."""
+
+    median_mse: np.ndarray  # (degrees,), less the new point's noise
+    curves: np.ndarray  # (degrees, fits, nodes), less the reference
 
 
 class Tuned(NamedTuple):
     numbers: Numbers
     draws: Draws
-    median_mse: np.ndarray  # less the noise's own variance
-    median_error: np.ndarray  # about the new centre
+    typical: Typical
+    median_error: np.ndarray  # about the new centre, with the noise averaged out
+
+    @property
+    def has_windows(self) -> bool:
+        chosen = self.draws.proposal.windows
+        return chosen is not None and bool(chosen.share > 0)
 
 
 def tune(setup: Setup, measure: Measure, plan: Plan, numbers: Numbers, finite: np.ndarray) -> Tuned:
     """Choose the centre and the distribution for the real run, whose draws are all new."""
-    rng = np.random.default_rng(setup.seed)
+    rng, size = np.random.default_rng(setup.seed), _sample_size(setup, plan)
 
-    def redrawn(draws: Draws) -> Draws:
-        return fresh_draws(rng, setup.points, draws, setup.dtype)
+    def look(numbers: Numbers, proposal: Proposal) -> Sample:
+        draws = fresh_draws(rng, setup.points, proposal, setup.dtype)
+        return devices.sample(plan, numbers, draws, size)
 
     adaptive = setup.sampler == "adaptive"
-    widths = _window_widths(setup, finite) if adaptive else None
-    draws = redrawn(Draws(None, None, None, _warp(_KNOTS) if adaptive else None, widths, 0.0))
-    seen = devices.sample(plan, numbers, draws)
-    shift, median_mse, median_error = _typical(seen, measure)
+    squeezing = _windows(setup, finite) if adaptive else None
+    proposal = Proposal(
+        warp=warp.through() if adaptive else None,
+        windows=None if squeezing is None else squeezing._replace(share=np.zeros(())),
+        scatter=np.zeros(()) if setup.noise else None,
+    )
+    seen = look(numbers, proposal)
+    if setup.noise:
+        typical = _with_noise(setup, measure, numbers, proposal, look)
+    else:
+        typical = Typical(_median(_errors(seen, measure)), _curves(seen, measure))
+    shift, errors = _recentred(seen, measure)
     numbers = numbers._replace(
         centre=(numbers.centre + shift).astype(setup.dtype),
         # Where the noise makes the variance infinite, the run is for the bias alone.
-        noise=None if numbers.noise is None else numbers.noise * finite,
+        noise=None if numbers.noise is None else numbers.noise * finite.astype(setup.dtype),
     )
-    draws = draws._replace(share=0.0 if widths is None else WINDOW_SHARE)
-    for index in range(ROUNDS if adaptive else 0):
-        if index or widths is not None or setup.noise:  # otherwise the first sample serves again
-            draws = redrawn(draws)
-            seen = devices.sample(plan, numbers, draws)
-        warp = _better_warp(draws.warp, seen)
-        draws = draws._replace(warp=warp if widths is None else _tamed(warp, setup.points))
-    return Tuned(numbers, redrawn(draws), median_mse, median_error)
+    squeezed = squeezing is not None and _tail_is_long(setup, errors, finite)
+    if squeezed:
+        proposal = proposal._replace(windows=squeezing)
+    # Windows are made for noise without a ridge, and a warp was measured to add nothing to them.
+    settled = (squeezed and setup.noise and not setup.ridge) or setup.points > devices.MOST_SHOWN
+    for index in range(0 if settled else ROUNDS):
+        if proposal.warp is None:
+            break
+        if index or squeezed or setup.noise:  # otherwise the first sample serves again
+            seen = look(numbers, proposal)
+        weighted = np.where(seen.kept, seen.error, 0) * seen.weight.astype(float)
+        better = warp.improved(proposal.warp, np.asarray(seen.unwarped), weighted)
+        tame = squeezed or setup.points > FEW
+        proposal = proposal._replace(warp=warp.tamed(better, setup.points) if tame else better)
+    draws = fresh_draws(rng, setup.points, proposal, setup.dtype)
+    return Tuned(numbers, draws, typical, _median(errors))
 
 
-def _typical(seen: Sample, measure: Measure) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """From unweighted datasets: the mean fit of the better half, and the two medians."""
+def _sample_size(setup: Setup, plan: Plan) -> int:
+    if devices.cost(setup.points, plan.counts) <= CHEAP:
+        return SAMPLE
+    return min(max(2 ** (setup.trials.bit_length() - 1), SLOTS), SAMPLE)
 
-    def median(values: np.ndarray) -> np.ndarray:
-        return np.partition(values, SAMPLE // 2)[:, SAMPLE // 2]
 
-    def plus_slope(slope: np.ndarray) -> np.ndarray:
-        return error + np.einsum("dn,dnk->dk", slope, deviation)
+def _with_noise(
+    setup: Setup,
+    measure: Measure,
+    numbers: Numbers,
+    proposal: Proposal,
+    look: Callable[[Numbers, Proposal], Sample],
+) -> Typical:
+    """Draw the noise, which every other run averages out."""
+    zeros = np.zeros(len(setup.degrees), setup.dtype)
+    numbers = numbers._replace(noise=zeros, inexact=zeros + 1)
+    proposal = proposal._replace(scatter=np.array(setup.noise / measure.unit))
+    seen = look(numbers, proposal)
+    more = range(1, min(setup.trials // TRIALS_PER_SAMPLE, NOISY_SAMPLES))
+    errors = [_errors(seen, measure), *(_errors(look(numbers, proposal), measure) for _ in more)]
+    return Typical(_median(np.hstack(errors)), _curves(seen, measure))
 
-    deviation = np.where(seen.kept[:, None], seen.deviation, 0)
+
+def _errors(seen: Sample, measure: Measure) -> np.ndarray:
+    """Each fit's mean squared distance from the target; infinite for one that was dropped."""
+    return measure.error[:, None] + _plus_slope(seen, measure.slope)
+
+
+def _curves(seen: Sample, measure: Measure) -> np.ndarray:
+    # Neighbours in a sample belong to different replicates, so the lattice does not show.
+    first = np.where(seen.kept[:, None], seen.deviation, np.nan)[..., : measure.sample_size]
+    return first.swapaxes(1, 2).astype(float)
+
+
+def _recentred(seen: Sample, measure: Measure) -> tuple[np.ndarray, np.ndarray]:
+    """The mean fit of the better half, and each dataset's error about that."""
     error = np.where(seen.kept, seen.error, np.inf)
-    better = seen.kept & (error <= median(error)[:, None])
-    shift = np.einsum("dnk,dk->dn", deviation, better / np.maximum(better.sum(1, keepdims=True), 1))
-    about_shift = median(plus_slope(-2 * shift * measure.weights)) + shift**2 @ measure.weights
-    return shift, measure.error + median(plus_slope(measure.slope)), about_shift
+    better = seen.kept & (error <= _median(error)[:, None])
+    share = better / np.maximum(better.sum(1, keepdims=True), 1)
+    shift = np.einsum("dnk,dk->dn", np.where(better[:, None], seen.deviation, 0), share)
+    about_shift = _plus_slope(seen, -2 * shift * measure.weights)
+    return shift, about_shift + (shift**2 @ measure.weights)[:, None]
 
 
-def _window_widths(setup: Setup, finite: np.ndarray) -> np.ndarray | None:
-    """Windows down to the narrowest that matters, or None where the warp does better alone."""
-    n, degree = setup.points, max(np.array(setup.degrees)[finite], default=0)
-    if not degree or n == 1 or (not setup.noise and n <= FEW):
+def _plus_slope(seen: Sample, slope: np.ndarray) -> np.ndarray:
+    with np.errstate(all="ignore"):  # a dropped dataset may hold anything
+        moved = seen.error + np.einsum("dn,dnk->dk", slope, seen.deviation)
+    return np.where(seen.kept, moved, np.inf)
+
+
+def _median(values: np.ndarray) -> np.ndarray:
+    middle = values.shape[1] // 2
+    return np.partition(values, middle)[:, middle]
+
+
+def _tail_is_long(setup: Setup, errors: np.ndarray, finite: np.ndarray) -> bool:
+    """By the rules for a finite moment, or by the errors of uniform datasets."""
+    by_rule = setup.points < verdict.points_needed(setup, SKEWNESS_MOMENT)
+    kept = np.where(errors < np.inf, errors, 0)
+    kept /= np.maximum(kept.max(1, keepdims=True), np.finfo(float).tiny)
+    return bool((finite & (by_rule | (kept.std(1) > WIDE_SCATTER * kept.mean(1)))).any())
+
+
+def _windows(setup: Setup, finite: np.ndarray) -> Windows | None:
+    """For the highest degree with a finite variance, or None where the warp does better alone."""
+    n, (lo, hi) = setup.points, setup.domain
+    degree = int(max(np.array(setup.degrees)[finite], default=0))
+    unbounded = bool(verdict.points_needed(setup)[finite].any())
+    if not degree or n == 1 or not (setup.noise or unbounded or n > FEW):
         return None
-    # A window of width e⁻ˢ adds a share of the variance that peaks, then falls as e⁻ˢᵖᵃʳᵉ·ˢ.
-    spare = n - 1 - 2 * degree
-    depth = min(-math.log(1 - (2 * degree / n) ** 2) + 7 / spare, 6) if spare > 0 else 4
-    return np.exp(-depth * np.arange(1, WINDOWS + 1) / WINDOWS)
-
-
-def _better_warp(warp: Array, seen: Sample) -> np.ndarray:
-    """Move the points' distribution toward that of the points that carry the error."""
-    score = np.where(seen.kept, seen.error, 0) * seen.weight.astype(float)
-    # Each degree gets an equal say, or the one with the largest errors would be served alone.
-    score = (score / np.maximum(score.sum(1, keepdims=True), 1e-300)).sum(0)
-    if not score.sum() > 0:
-        return warp
-    bins = np.minimum(((seen.unwarped + 1) * (BINS / 2)).astype(np.intp), BINS - 1).ravel()
-    drawn = np.bincount(bins, minlength=BINS) + 1.0
-    wanted = np.bincount(bins, np.tile(score, len(seen.unwarped)), BINS)
-    drawn, wanted = (np.concatenate([[0], np.cumsum(a)]) / a.sum() for a in (drawn, wanted))
-    edges = chebyshev.chebval(_EDGES, warp[0])
-    # Some of the old distribution steadies the estimate, and some uniform starves no region.
-    mixture = 0.64 * wanted + 0.2 * drawn + 0.16 * (edges + 1) / 2
-    return _warp(np.interp(np.interp(_KNOTS, _EDGES, drawn), mixture, edges))
-
-
-def _tamed(warp: np.ndarray, points: int) -> np.ndarray:
-    """Pull a warp toward none, so that it cannot starve the windows' datasets."""
-    unevenness = np.var(chebyshev.chebval((_EDGES[1:] + _EDGES[:-1]) / 2, warp[1]))
-    allowed = 2.5 ** (1 / points) - 1  # a dataset's weight then has a mean square of 2.5
-    strength = math.sqrt(allowed / unevenness) if unevenness > allowed else 1
-    return strength * warp + (1 - strength) * _warp(_KNOTS)
-
-
-def _warp(quantiles: np.ndarray) -> np.ndarray:
-    """The Bernstein polynomial of some quantiles, which is smooth and increasing, and its slope."""
-    return _bernstein() @ quantiles
-
-
-@functools.cache
-def _bernstein() -> np.ndarray:
-    k = np.arange(WARP_DEGREE + 1)
-    choose = [math.comb(WARP_DEGREE, j) / 2**WARP_DEGREE for j in k]
-    t = chebyshev.chebpts1(WARP_DEGREE + 1)
-    coef = chebyshev.chebfit(
-        t, choose * (1 + t[:, None]) ** k * (1 - t[:, None]) ** k[::-1], WARP_DEGREE
-    )
-    return np.stack([coef, np.vstack([chebyshev.chebder(coef), 0 * k])])
+    if not setup.intercept and max(lo, -hi) > NEAR_ORIGIN * (hi - lo):
+        degree -= 1  # the factor x is then much the same at every point
+    if not unbounded:
+        strays = STRAYS_UNDER_RIDGE if setup.noise else 1
+        return windows.for_degree(n, degree, strays, unbounded)
+    # With s strays, the rest must magnify the noise at degree − s, and do so more and more rarely.
+    strays = sum(n - 1 - s < SKEWNESS_MOMENT * (degree - s) for s in range(1, degree))
+    return windows.for_degree(n, degree, min(max(strays, 1), MOST_STRAYS), unbounded)

@@ -12,32 +12,53 @@ import numpy as np
 from jax import lax
 from jax.lax import optimization_barrier as stored
 
+from jaxpoly._lab.tuned.windows import Windows, in_windows
 from jaxpoly._types import Array
-from jaxpoly._runtime.reduce import maxima, sums
 
 REPLICATES = 16  # independent estimates, whose scatter gives the standard errors
 KOROBOV = 325243  # the lattice's multiplier: docs/method.md says how it was chosen
-WINDOWS = 22
-WINDOW_SHARE = 0.55
+
+
+class Warp(NamedTuple):
+    """An increasing map of [−1, 1] onto itself, in Chebyshev polynomials."""
+
+    value: Array
+    slope: Array
+
+
+class Proposal(NamedTuple):
+    """The distribution of the datasets. With neither part, they are plain independent draws."""
+
+    warp: Warp | None = None
+    windows: Windows | None = None
+    scatter: Array | None = None  # the standard deviation of noise that is drawn, if any
 
 
 class Draws(NamedTuple):
-    """The numbers that decide the draws. A plain sampler has no `warp`."""
+    """The numbers that decide the draws."""
 
+    proposal: Proposal
     key: Array
-    shift: Array  # (points, replicates), whole steps of 2⁻³²
+    shift: Array  # (points, replicates), whole steps of 2⁻³²; windows take one more row
     jitter: Array  # a fraction of a step, so that two points of a dataset never tie
-    warp: Array | None  # (2, terms): the map of t and its derivative, in Chebyshev polynomials
-    widths: Array | None  # of the windows
-    share: Array  # of the datasets that are drawn from a window
 
 
-def fresh_draws(rng: np.random.Generator, points: int, like: Draws, dtype: np.dtype) -> Draws:
-    """The same distribution, with new random numbers."""
-    shape = (points + 2 * (like.widths is not None), REPLICATES)
+class Drawn(NamedTuple):
+    """Datasets, along the last axis."""
+
+    t: Array
+    unwarped: Array
+    weight: Array
+
+
+def fresh_draws(
+    rng: np.random.Generator, points: int, proposal: Proposal, dtype: np.dtype
+) -> Draws:
+    """New random numbers for a distribution."""
+    shape = (points if proposal.windows is None else points + 1, REPLICATES)
     key, shift = (rng.integers(2**32, size=size, dtype=np.uint32) for size in (2, shape))
-    reals = jax.tree.map(lambda a: np.asarray(a, dtype), (rng.random(shape), *like[3:]))
-    return Draws(key, shift, *reals)
+    proposal = jax.tree.map(lambda a: np.asarray(a, dtype), proposal)
+    return Draws(proposal, key, shift, rng.random(shape).astype(dtype))
 
 
 def across_lanes(draws: Draws, rows: int) -> Draws:
@@ -46,27 +67,47 @@ def across_lanes(draws: Draws, rows: int) -> Draws:
     return draws._replace(shift=shift, jitter=jitter)
 
 
-def draw(draws: Draws, row: Array) -> tuple[Array, Array, Array]:
-    """t as `(points, lanes)`, the same before the warp, and each dataset's weight."""
+def draw(draws: Draws, row: Array) -> Drawn:
+    """The x of one dataset in each lane, as t of shape `(points, lanes)`."""
     row, shift, jitter = row.astype(jnp.uint32), draws.shift, draws.jitter
-    if draws.warp is None:
+    warp, windows = draws.proposal.warp, draws.proposal.windows
+    if warp is None:
         bits = threefry(draws.key, stored(row), shift)
     else:
         bits = _lattice(row, len(shift)) + shift
-    # Folding the interval makes an integrand periodic, which is what a lattice needs.
+    # Folding the interval makes an integrand periodic, which is what a lattice needs (Hickernell,
+    # Obtaining O(N^(−2+ε)) convergence for lattice quadrature rules, 2002).
     signed = lax.bitcast_convert_type(stored(bits), jnp.int32).astype(jitter.dtype)
     t = stored(jnp.abs(signed + jitter) * 2.0**-30 - 1)
     weight = jnp.ones_like(t[0])
-    if draws.widths is not None:
-        t, weight = stored(_in_windows(draws, (t[2:] + 1) / 2, (t[0] + 1) / 2, (t[1] + 1) / 2))
-    if draws.warp is None:
-        return t, t, weight
-    warped, slope = (_chebyshev(coef, t) for coef in draws.warp)
-    return jnp.clip(warped, -1, 1), t, weight * stored(slope).prod(0)
+    if windows is not None:
+        # A run whose pilot finds no use for the windows skips their cost, with no new program.
+        t, weight = lax.cond(windows.share > 0, _squeezed, lambda _, t: (t[1:], weight), windows, t)
+    if warp is None:
+        return Drawn(t, t, weight)
+    warped, slope = _chebyshev(warp.value, t), stored(_chebyshev(warp.slope, t))
+    return Drawn(jnp.clip(warped, -1, 1), t, weight * slope.prod(0))
+
+
+def with_noise(draws: Draws, row: Array, y: Array) -> Array:
+    """y, with normal noise if the proposal has any. Only the pilot's has."""
+    scatter = draws.proposal.scatter
+    if scatter is None:
+        return y
+
+    def noisy() -> Array:
+        bits = threefry(~draws.key, row.astype(jnp.uint32), draws.shift[: len(y)])
+        uniform = ((bits >> 9).astype(jnp.float32) + 0.5) * 2.0**-22 - 1  # exact, and never ±1
+        return y + scatter * 2**0.5 * lax.erf_inv(uniform).astype(y.dtype)
+
+    return lax.cond(scatter > 0, noisy, lambda: y)
 
 
 def threefry(key: Array, a: Array, b: Array) -> Array:
-    """The first word of JAX's own generator, Threefry-2x32, written out so that XLA can fuse it."""
+    """The first word of JAX's own generator, Threefry-2x32, written out so that XLA can fuse it.
+
+    Salmon, Moraes, Dror and Shaw, Parallel random numbers: as easy as 1, 2, 3 (2011).
+    """
     keys = key[0], key[1], key[0] ^ key[1] ^ np.uint32(0x1BD11BDA)
     a, b = a + keys[0], b + keys[1]
     for group in range(1, 6):
@@ -85,39 +126,13 @@ def _lattice(row: Array, points: int) -> Array:
     return np.array([[pow(KOROBOV, k, 2**32)] for k in range(points)], np.uint32) * stored(row)
 
 
-def _in_windows(draws: Draws, u: Array, choice: Array, place: Array) -> tuple[Array, Array]:
-    """Squeeze some datasets into a window of [0, 1], and weight all by the mixture's density.
-
-    Half of those keep one stray point, since a cluster with a stray is nearly as hard to fit.
-    """
-    assert draws.widths is not None
-    n, widths = len(u), draws.widths[:, None]
-    kind = jnp.minimum(choice / jnp.maximum(draws.share, 1e-30), 1) * WINDOWS
-    width = jnp.where(
-        kind < WINDOWS, jnp.take(draws.widths, kind.astype(jnp.int32), mode="clip"), 1
-    )
-    strays = (kind % 1 < 0.5) & (np.arange(n) == 0)[:, None]
-    # A window's centre is uniform, and it is then pushed inside: that favours the two ends.
-    u = stored(jnp.where(strays, u, jnp.clip(place - width / 2, 0, 1 - width) + width * u))
-    high, depth = stored(maxima(u, -u, axis=0))
-    inner_high, inner_depth = stored(
-        maxima(jnp.where(u < high, u, -depth), jnp.where(-u < depth, -u, -high), axis=0)
-    )
-
-    def density(low: Array, high: Array, points: int) -> Array:
-        earliest = jnp.where(high <= widths, -widths / 2, high - widths)
-        latest = jnp.where(low >= 1 - widths, 1 - widths / 2, low)
-        crowding = stored(jnp.minimum(widths**-points, jnp.finfo(u.dtype).max / 2**24))
-        return sums(jnp.maximum(latest - earliest, 0) * crowding, axis=0)[0] / WINDOWS
-
-    # The order of the points does not matter to a fit, so any of them could be the stray.
-    at_an_end = density(-inner_depth, high, n - 1) + density(-depth, inner_high, n - 1)
-    with_stray = (at_an_end + (n - 2) * density(-depth, high, n - 1)) / n
-    windowed = (density(-depth, high, n) + with_stray) / 2
-    return 2 * u - 1, 1 / (1 - draws.share + draws.share * windowed)
+def _squeezed(windows: Windows, t: Array) -> tuple[Array, Array]:
+    u, weight = in_windows(windows, (t[1:] + 1) / 2, choice=(t[0] + 1) / 2)
+    return 2 * u - 1, weight
 
 
 def _chebyshev(coef: Array, t: Array) -> Array:
+    """Clenshaw's recurrence."""
     later, last = coef[-1], 0.0
     for k in reversed(range(1, len(coef) - 1)):
         later, last = 2 * t * later + (coef[k] - last), later

@@ -1,0 +1,65 @@
+"""Learn a smooth map of the interval that moves points toward where the errors are.
+
+As in VEGAS (Lepage, A new algorithm for adaptive multidimensional integration, 1978), but with one
+map for all the points, since their order does not matter.
+"""
+
+import functools
+import math
+
+import numpy as np
+from numpy.polynomial import chebyshev
+
+from jaxpoly._lab.tuned.sampling import Warp
+
+BINS = 64
+DEGREE = 12
+# The new distribution is mostly that of the errors. Some of the old one steadies the estimate, and
+# the rest is uniform, so that no region is starved.
+WANTED_SHARE, OLD_SHARE = 0.64, 0.2
+TAME_SQUARE = 2.5  # the most that a tamed warp multiplies the mean square of a weight by
+
+_EDGES = np.linspace(-1, 1, BINS + 1)
+_KNOTS = np.linspace(-1, 1, DEGREE + 1)
+
+
+def through(quantiles: np.ndarray = _KNOTS) -> Warp:
+    """The Bernstein polynomial of `DEGREE + 1` quantiles, which is smooth and increasing."""
+    return Warp(*(_bernstein() @ quantiles))
+
+
+def improved(warp: Warp, unwarped: np.ndarray, errors: np.ndarray) -> Warp:
+    """From datasets `(points, datasets)` drawn with `warp`, and each degree's weighted errors."""
+    # Each degree gets an equal say, or the one with the largest errors would be served alone.
+    totals = errors.sum(1, keepdims=True)
+    score = (errors / np.where(totals > 0, totals, 1)).sum(0)
+    if not score.sum() > 0:
+        return warp
+    bins = np.minimum(((unwarped + 1) * (BINS / 2)).astype(np.intp), BINS - 1).ravel()
+    drawn = np.bincount(bins, minlength=BINS) + 1.0
+    wanted = np.bincount(bins, np.tile(score, len(unwarped)), BINS)
+    drawn, wanted = (np.concatenate([[0], np.cumsum(a)]) / a.sum() for a in (drawn, wanted))
+    edges = chebyshev.chebval(_EDGES, warp.value)
+    uniform = (1 - WANTED_SHARE - OLD_SHARE) * (edges + 1) / 2
+    mixture = WANTED_SHARE * wanted + OLD_SHARE * drawn + uniform
+    return through(np.interp(np.interp(_KNOTS, _EDGES, drawn), mixture, edges))
+
+
+def tamed(warp: Warp, points: int) -> Warp:
+    """Pull a warp toward none. A dataset's weight is a product over its points, so soon runs wild."""
+    unevenness = np.var(chebyshev.chebval((_EDGES[1:] + _EDGES[:-1]) / 2, warp.slope))
+    allowed = TAME_SQUARE ** (1 / points) - 1
+    strength = math.sqrt(allowed / unevenness) if unevenness > allowed else 1
+    return Warp(*(strength * np.array(warp) + (1 - strength) * np.array(through())))
+
+
+@functools.cache
+def _bernstein() -> np.ndarray:
+    """Takes quantiles to the Chebyshev coefficients of the map and of its slope."""
+    k = np.arange(DEGREE + 1)
+    choose = [math.comb(DEGREE, j) / 2**DEGREE for j in k]
+    t = chebyshev.chebpts1(DEGREE + 1)
+    coef = chebyshev.chebfit(
+        t, choose * (1 + t[:, None]) ** k * (1 - t[:, None]) ** k[::-1], DEGREE
+    )
+    return np.stack([coef, np.vstack([chebyshev.chebder(coef), 0 * k])])

@@ -1,0 +1,27 @@
+"""A quick version of experiments/coverage.py."""
+
+import runpy
+from pathlib import Path
+
+import numpy as np
+from oracles import noisy_line_variance
+
+import jaxpoly as jp
+
+STUDY = runpy.run_path(str(Path(__file__).parents[2] / "experiments" / "coverage.py"))
+SEEDS, TRIALS = 40, 10_000
+
+
+def test_error_bars_cover_at_the_edge_of_a_finite_variance():
+    names = "degree 1, 4 points", "degree 6, 14 points"
+    studies = [STUDY["coverage"](STUDY["SETUPS"][name], SEEDS, TRIALS, 40) for name in names]
+    for study in studies:
+        assert study.ok.mean() > 0.9 and study.covered["variance"][study.ok].mean() >= 0.85
+    assert np.mean([list(study.covered.values()) for study in studies]) >= 0.93
+
+
+def test_the_variance_at_the_edge_agrees_with_quadrature():
+    setup = STUDY["SETUPS"]["degree 1, 4 points"] | {"noise": 1e6}  # which drowns the target
+    result = jp.bias_variance(**setup, trials=10**6)
+    assert abs(result.variance[0] / 1e12 - noisy_line_variance(4)) < 4e-12 * result.variance_se[0]
+    assert result.variance_se[0] < 1e-3 * result.variance[0]
