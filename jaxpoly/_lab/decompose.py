@@ -1,50 +1,60 @@
 """`bias_variance`: check an experiment, hand it to an engine, and wrap up what that finds."""
 
 import time
-from collections.abc import Callable
-from typing import Any
 
-import numpy as np
+from numpy.typing import ArrayLike, DTypeLike
 
-from jaxpoly._lab.experiment import Setup, checked
+from jaxpoly import learners
+from jaxpoly._lab.experiment import DEGREES, Curve, Degrees, Design, Models, Setup, checked
+from jaxpoly._lab.findings import Findings
+from jaxpoly._lab.general import engine, sources
+from jaxpoly._lab.general.engine import Progress
+from jaxpoly._lab.general.models import Model
+from jaxpoly._lab.general.rules import with_rules
+from jaxpoly._lab.noise import noise_at
+from jaxpoly._lab.record import degree_labels, record_of
 from jaxpoly._lab.result import Decomposition
-from jaxpoly._lab.tuned.estimate import estimate
+from jaxpoly._lab.tuned import estimate as tuned
 from jaxpoly._runtime import processes
 
 
 def bias_variance(
-    target: Any = "1/(1+x)",
-    degrees: Any = (1, 4),
+    target: Curve = "1/(1+x)",
+    degrees: Degrees = DEGREES,
     *,
-    domain: Any = None,
+    models: Models | None = None,
+    domain: ArrayLike | None = None,
     points: int = 5,
-    trials: int = 100_000,
-    noise: float | None = None,
+    trials: int | None = None,
+    noise: Curve | None = None,
     ridge: float = 0.0,
     intercept: bool = True,
-    design: Any = "random",
+    design: Design = "random",
     sampler: str = "adaptive",
-    test_x: Any = None,
+    test_x: ArrayLike | None = None,
     seed: int = 0,
-    dtype: Any = None,
-    progress: Callable[[int], Any] | None = None,
+    dtype: DTypeLike | None = None,
+    progress: Progress | None = None,
 ) -> Decomposition:
-    """Split the error of polynomial fits to `target` into bias², variance and noise.
+    """Split the error of fits to `target` into bias², variance and noise.
 
     Args:
         target: a formula in x, a JAX-traceable function of x, or a `Fit`.
-        degrees: the degrees to fit to each dataset.
-        domain: `(low, high)`. By default the range of an array design, else of a `Fit`'s data,
-            else `(0, 5)`.
+        degrees: the degrees of the polynomials to fit to each dataset.
+        models: `{label: learner}`, in place of degrees; all see the same datasets. A learner is a
+            pure JAX function `(key, x, y, x_test) -> predictions`, or has `fit` and `predict`.
+        domain: `(low, high)`. By default the range of an array design or of a distribution, else
+            of a `Fit`'s data, else `(0, 5)`.
         points: in each dataset. An array design has its own number.
-        trials: how many datasets to draw.
-        noise: the standard deviation of the noise on y. By default 0, or what a `Fit` expects of
-            a new point.
-        ridge, intercept: as in `solve`.
-        design: `"random"` for x uniform on the domain; `"grid"` or an array of x for a fixed
-            design, which is computed exactly.
-        sampler: `"adaptive"`, or `"plain"` for the textbook's independent draws.
-        test_x: where errors are averaged. By default, uniformly over the domain.
+        trials: how many datasets to draw. By default 100,000 for degrees and 2,000 for models.
+        noise: the standard deviation of the noise on y: a number, a formula or a function of x. By
+            default 0, or what a `Fit` expects of a new point.
+        ridge, intercept: for degrees, as in `solve`.
+        design: `"random"` for x uniform on the domain, or a SciPy distribution of x; `"grid"` or an
+            array of x for a fixed design, which for degrees is computed exactly.
+        sampler: `"adaptive"`, or `"plain"` for the textbook's independent draws. Models, a
+            distribution and noise that varies are always drawn plainly.
+        test_x: where errors are averaged. By default over the distribution, or else the domain.
         seed: the same seed gives the same answer.
         dtype: `"float32"` or `"float64"`. By default float64, wherever the device has it.
         progress: called now and then with the number of trials done since the last call.
@@ -52,20 +62,53 @@ def bias_variance(
     >>> result = bias_variance()
     >>> result.variance.round(3), result.status.tolist()
     (array([0.008, 0.346]), ['ok', 'ok'])
+    >>> nearest = {"3 nearest": learners.neighbours(3)}
+    >>> bias_variance(models=nearest, design="grid", points=25, noise=0.3).variance.round(2)
+    array([0.03])
     """
-    options = {"domain": domain, "points": points, "trials": trials, "noise": noise, "ridge": ridge}
-    options |= {"intercept": intercept, "design": design, "sampler": sampler, "test_x": test_x}
-    return decompose(checked(target, degrees, **options, seed=seed, dtype=dtype), progress)
-
-
-def decompose(setup: Setup, progress: Callable[[int], Any] | None = None) -> Decomposition:
-    started = time.perf_counter()
-    if setup.design is None:
-        processes.check_agreement(setup.description)
-    findings = estimate(setup, progress)
-    return Decomposition(
-        degrees=np.array(setup.degrees),
-        **findings._asdict(),
-        seconds=time.perf_counter() - started,
-        _setup=setup,
+    setup = checked(
+        target,
+        degrees,
+        models=models,
+        domain=domain,
+        points=points,
+        trials=trials,
+        noise=noise,
+        ridge=ridge,
+        intercept=intercept,
+        design=design,
+        sampler=sampler,
+        test_x=test_x,
+        seed=seed,
+        dtype=dtype,
     )
+    return decompose(setup, progress)
+
+
+def decompose(setup: Setup, progress: Progress | None = None) -> Decomposition:
+    started = time.perf_counter()
+    plain = setup.noise_curve is None and setup.distribution is None
+    record = record_of(setup, tuned=not setup.models and (plain or setup.design is not None))
+    if not record.exact:
+        processes.check_agreement(record.identity)
+    findings = tuned.estimate(setup, progress) if record.tuned else _in_general(setup, progress)
+    return Decomposition(
+        **findings._asdict(),
+        noise_curve=noise_at(setup.noise_curve, setup.noise, findings.x) ** 2,
+        seconds=time.perf_counter() - started,
+        record=record,
+    )
+
+
+def polynomials(
+    degrees: tuple[int, ...], ridge: float = 0.0, intercept: bool = True
+) -> list[Model]:
+    fits = [learners.polynomial(degree, ridge=ridge, intercept=intercept) for degree in degrees]
+    return list(map(Model, degree_labels(degrees), fits))
+
+
+def _in_general(setup: Setup, progress: Progress | None) -> Findings:
+    models = setup.models or polynomials(setup.degrees, setup.ridge, setup.intercept)
+    source = sources.simulated(setup)
+    found = engine.estimate(source, models, setup.trials, setup.seed, setup.dtype, progress)
+    return with_rules(found, setup, models)

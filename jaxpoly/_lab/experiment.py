@@ -1,27 +1,58 @@
 """The arguments of `bias_variance`, checked before any long work."""
 
 import math
-from typing import Any, NamedTuple
+from collections.abc import Callable, Iterable, Mapping
+from typing import NamedTuple, TypeAlias, TypedDict
 
 import jax
 import numpy as np
+from numpy.typing import ArrayLike, DTypeLike
 
 from jaxpoly._checks import amount, check_size, whole_number
 from jaxpoly._fitted import Fit
+from jaxpoly._lab.distribution import Distribution, SciPyDistribution, as_distribution
+from jaxpoly._lab.general.models import Model, as_models
+from jaxpoly._lab.noise import as_noise, noise_at
 from jaxpoly._lab.target import Target, as_target, largest_value, values
-from jaxpoly._precision import as_array
+from jaxpoly._precision import as_array, is_concrete
+from jaxpoly._runtime.devices import platform
 
 MAX_DEGREE = 40
 MAX_TRIALS = 10**10
 MAX_RANDOM_POINTS = 10**4
-MAX_FIXED_POINTS = 10**6  # in a fixed design, and in test_x
+MAX_FIXED_POINTS = 10**6  # in a fixed design, in test_x, and in real data
+MAX_HEIGHT = 1e100  # of y, so that sums of its squares stay in range
+NARROWEST = 1000  # steps of the dtype that a domain must span
+
+DEGREES = (1, 4)
+DEGREE_TRIALS = 100_000
+MODEL_TRIALS = 2000
+
+Curve: TypeAlias = str | float | Callable
+Degrees: TypeAlias = int | Iterable[int]
+Models: TypeAlias = Mapping  # from labels of any kind to learners
+Design: TypeAlias = str | ArrayLike | SciPyDistribution
+
+
+class Options(TypedDict, total=False):
+    """The arguments of `bias_variance` that a sweep holds fixed."""
+
+    models: Models | None
+    domain: ArrayLike | None
+    trials: int | None
+    intercept: bool
+    design: Design
+    sampler: str
+    test_x: ArrayLike | None
+    seed: int
+    dtype: DTypeLike | None
 
 
 class Setup(NamedTuple):
     """One experiment. `design` holds the x of a fixed design, and is None for a random one."""
 
     target: Target
-    degrees: tuple[int, ...]
+    degrees: tuple[int, ...]  # none, if there are models
     domain: tuple[float, float]
     points: int
     trials: int
@@ -35,19 +66,13 @@ class Setup(NamedTuple):
     dtype: np.dtype
     height: float  # the target's greatest magnitude
     noise_curve: Target | None = None  # the standard deviation at x, where it varies
+    distribution: Distribution | None = None  # of a random x that is not uniform
+    models: tuple[Model, ...] = ()
 
     @property
     def counts(self) -> np.ndarray:
         """The number of unknowns at each degree."""
         return np.array(self.degrees) + self.intercept
-
-    @property
-    def description(self) -> str:
-        """Equal for equal experiments, in any process."""
-        rest = self._replace(height=0)[1:]
-        return repr(
-            [self.target.text, *(a.tolist() if isinstance(a, np.ndarray) else a for a in rest)]
-        )
 
     @property
     def on_grid(self) -> bool:
@@ -56,99 +81,157 @@ class Setup(NamedTuple):
 
 
 def checked(
-    target: Any,
-    degrees: Any,
+    target: Curve,
+    degrees: Degrees = DEGREES,
     *,
-    domain: Any,
-    points: Any,
-    trials: Any,
-    noise: Any,
-    ridge: Any,
-    intercept: bool,
-    design: Any,
-    sampler: str,
-    test_x: Any,
-    seed: Any,
-    dtype: Any,
+    models: Models | None = None,
+    domain: ArrayLike | None = None,
+    points: int = 5,
+    trials: int | None = None,
+    noise: Curve | None = None,
+    ridge: float = 0.0,
+    intercept: bool = True,
+    design: Design = "random",
+    sampler: str = "adaptive",
+    test_x: ArrayLike | None = None,
+    seed: int = 0,
+    dtype: DTypeLike | None = None,
 ) -> Setup:
     """Fill in the defaults, and raise `ValueError` for an experiment that makes no sense."""
-    curve = as_target(target)
-    listed = degrees if np.iterable(degrees) else [degrees]
-    degrees = tuple(whole_number("degree", degree, 0, MAX_DEGREE) for degree in listed)
-    if not 0 < len(degrees) <= MAX_DEGREE + 1:
-        raise ValueError(f"degrees must hold from 1 to {MAX_DEGREE + 1} degrees")
-    if sampler not in ("adaptive", "plain"):
+    refuse_tracers(target, degrees, domain, points, trials, noise, ridge, design, test_x, seed)
+    kind, curve, ridge = as_dtype(dtype), as_target(target), amount("ridge", ridge)
+    degrees, learners = degrees_or_models(degrees, models)
+    if learners and (ridge or not intercept):
+        raise ValueError("ridge and intercept belong to degrees: give them to each model instead")
+    if not isinstance(sampler, str) or sampler not in ("adaptive", "plain"):
         raise ValueError(f"sampler must be 'adaptive' or 'plain', not {sampler!r}")
-    if noise is None:
-        noise = target.noise_sd() if isinstance(target, Fit) else 0.0
-        if math.isnan(noise):
-            raise ValueError("the Fit has no degree of freedom left to show its noise: pass noise")
-    noise, ridge = amount("noise", noise), amount("ridge", ridge)
 
-    fixed = None if isinstance(design, str) else _some_x("design", design)
-    if domain is None and fixed is not None:
-        domain = fixed.min(), fixed.max()
-    elif domain is None:
-        domain = target.domain if isinstance(target, Fit) else (0, 5)
-    lo, hi = _domain(domain)
+    distribution = as_distribution(design)
+    fixed = None if isinstance(design, str) or distribution else _some_x("design", design)
+    lo, hi = _domain(domain, target, fixed, distribution)
     if fixed is not None:
         points = len(fixed)
+    elif distribution or design == "random":
+        points = whole_number("points", points, 1, MAX_RANDOM_POINTS)
     elif design == "grid":
         points = whole_number("points", points, 1, MAX_FIXED_POINTS)
         fixed = np.linspace(lo, hi, points)
-    elif design == "random":
-        points = whole_number("points", points, 1, MAX_RANDOM_POINTS)
     else:
-        raise ValueError(f"design must be 'random', 'grid' or an array of x, not {design!r}")
-
-    distinct = points if fixed is None else np.unique(fixed[(fixed != 0) | bool(intercept)]).size
-    if (unknowns := max(degrees) + bool(intercept)) > distinct and not ridge:
         raise ValueError(
-            f"degree {max(degrees)} has {unknowns} unknowns, more than the {distinct} usable "
+            f"design must be 'random', 'grid', some x or a SciPy distribution, not {design!r}"
+        )
+    if degrees and not ridge:
+        usable = points if fixed is None else np.unique(fixed[(fixed != 0) | bool(intercept)]).size
+        check_determined(max(degrees), bool(intercept), usable)
+    if fixed is not None and degrees:
+        kind = np.dtype(float)  # one dataset, which the host solves
+    elif hi - lo < NARROWEST * float(np.finfo(kind).eps) * max(-lo, hi):
+        raise ValueError(f"the domain is too narrow for {kind} so far from zero: shift x")
+
+    tested = None if test_x is None else _some_x("test_x", test_x)
+    height, (sd, noise_curve) = largest_value(curve, lo, hi), as_noise(noise, target, (lo, hi))
+    for x in fixed, tested:
+        if x is not None:
+            height = max(height, float(np.abs(values(curve, x)).max()))
+            noise_at(noise_curve, sd, x)
+    if max(height, sd) > MAX_HEIGHT:
+        raise ValueError("the target or the noise passes 1e100, too large to square: rescale it")
+    if trials is None:
+        trials = MODEL_TRIALS if learners else DEGREE_TRIALS
+    return Setup(
+        target=curve,
+        degrees=degrees,
+        domain=(lo, hi),
+        points=points,
+        trials=whole_number("trials", trials, 1, MAX_TRIALS),
+        noise=sd,
+        ridge=ridge,
+        intercept=bool(intercept),
+        design=fixed,
+        sampler=sampler,
+        test_x=tested,
+        seed=whole_number("seed", seed, 0, math.inf),
+        dtype=kind,
+        height=height,
+        noise_curve=noise_curve,
+        distribution=distribution,
+        models=learners,
+    )
+
+
+def refuse_tracers(*arguments: object) -> None:
+    # A long list of plain numbers is the usual case, so only its kinds are looked at.
+    kinds = {type(leaf): leaf for leaf in jax.tree.leaves(arguments)}
+    if not all(map(is_concrete, kinds.values())):
+        raise ValueError(
+            "the laboratory cannot be traced: it draws datasets and judges them in Python, so call "
+            "it outside jax.jit, jax.vmap and jax.grad, and use jp.sweep to vary an argument"
+        )
+
+
+def degrees_or_models(
+    degrees: Degrees | None, models: Models | None
+) -> tuple[tuple[int, ...], tuple[Model, ...]]:
+    """One of the two is empty."""
+    if models is not None:
+        if degrees is not DEGREES and degrees is not None:
+            raise ValueError(
+                "give degrees or models, not both: jp.learners.polynomial(degree) is a model"
+            )
+        return (), as_models(models)
+    if isinstance(degrees, Mapping):
+        raise ValueError("degrees must be whole numbers: pass learners by name, as models={...}")
+    listed = list(degrees) if np.iterable(degrees) else [degrees]
+    if not 0 < len(listed) <= MAX_DEGREE + 1:
+        raise ValueError(f"degrees must hold from 1 to {MAX_DEGREE + 1} degrees")
+    return tuple(whole_number("degree", degree, 0, MAX_DEGREE) for degree in listed), ()
+
+
+def check_determined(degree: int, intercept: bool, usable: int) -> None:
+    if (unknowns := degree + intercept) > usable:
+        raise ValueError(
+            f"degree {degree} has {unknowns} unknowns, more than the {usable} usable "
             "points can determine: lower the degree, add points, or set a ridge"
         )
-    if test_x is not None:
-        test_x = _some_x("test_x", test_x)
-    height = largest_value(curve, lo, hi)
-    for x in fixed, test_x:
-        height = height if x is None else max(height, np.abs(values(curve, x)).max())
-    if max(height, noise) > 1e100:
-        raise ValueError("the target or the noise passes 1e100, too large to square: rescale it")
-    trials, seed = (
-        whole_number("trials", trials, 1, MAX_TRIALS),
-        whole_number("seed", seed, 0, math.inf),
-    )
-    experiment = curve, degrees, (lo, hi), points, trials, noise, ridge, bool(intercept), fixed
-    return Setup(*experiment, sampler, test_x, seed, _dtype(dtype, lo, hi, fixed), height)
 
 
-def _some_x(name: str, x: Any) -> np.ndarray:
-    x = np.atleast_1d(as_array(name, x))
-    check_size(f"the length of {name}", x.size, MAX_FIXED_POINTS)
-    if x.ndim != 1 or not x.size or not np.isfinite(x).all():
-        raise ValueError(f"{name} must be a flat list of finite numbers, with at least one")
-    return x.astype(float)
-
-
-def _domain(domain: Any) -> tuple[float, float]:
-    ends = np.asarray(as_array("domain", domain), float)
-    if ends.shape != (2,) or not math.isfinite(float(ends[1]) - float(ends[0])):
-        raise ValueError(f"domain must be two finite numbers, not {domain}")
-    if not ends[0] < ends[1]:
-        raise ValueError(f"domain must run from low to high, not from {ends[0]:g} to {ends[1]:g}")
-    return float(ends[0]), float(ends[1])
-
-
-def _dtype(dtype: Any, lo: float, hi: float, fixed: np.ndarray | None) -> np.dtype:
-    on_tpu = jax.default_backend() == "tpu"
+def as_dtype(dtype: DTypeLike | None) -> np.dtype:
+    on_tpu = platform() == "tpu"
     try:
         chosen = np.dtype(dtype if dtype is not None else "float32" if on_tpu else "float64")
     except TypeError:
         chosen = np.dtype(object)
     if chosen not in (np.float32, np.float64) or (on_tpu and chosen == np.float64):
         raise ValueError(f"dtype must be float32{'' if on_tpu else ' or float64'}, not {dtype}")
-    if fixed is not None:
-        return np.dtype(float)  # one dataset, which the host solves
-    if hi - lo < 1000 * float(np.finfo(chosen).eps) * max(-lo, hi):
-        raise ValueError(f"the domain is too narrow for {chosen} so far from zero: shift x")
     return chosen
+
+
+def on_host(name: str, value: object) -> np.ndarray:
+    """A float64 copy, wherever the array lives."""
+    with jax.transfer_guard("allow"):
+        return np.array(as_array(name, value), float)
+
+
+def _some_x(name: str, value: object) -> np.ndarray:
+    x = np.atleast_1d(on_host(name, value))
+    check_size(f"the length of {name}", x.size, MAX_FIXED_POINTS)
+    if x.ndim != 1 or not x.size or not np.isfinite(x).all():
+        raise ValueError(f"{name} must be a flat list of finite numbers, with at least one")
+    return x
+
+
+def _domain(
+    domain: object, target: Curve, fixed: np.ndarray | None, distribution: Distribution | None
+) -> tuple[float, float]:
+    if domain is None and fixed is not None:
+        domain = fixed.min(), fixed.max()
+    elif domain is None and distribution is not None:
+        domain = distribution.domain
+    elif domain is None:
+        domain = target.domain if isinstance(target, Fit) else (0, 5)
+    ends = on_host("domain", domain)
+    if ends.shape != (2,) or not math.isfinite(float(ends[1]) - float(ends[0])):
+        raise ValueError(f"domain must be two finite numbers, not {domain}")
+    if not ends[0] < ends[1]:
+        raise ValueError(f"domain must run from low to high, not from {ends[0]:g} to {ends[1]:g}")
+    return float(ends[0]), float(ends[1])

@@ -1,73 +1,134 @@
-"""The result of `bias_variance`."""
+"""The results of `bias_variance`, `bootstrap` and `sweep`. They hold plain data alone."""
 
 import dataclasses
-from typing import Any
+from collections.abc import Sequence
+from typing import overload
 
 import numpy as np
 
 from jaxpoly._lab import table
-from jaxpoly._lab.experiment import Setup
+from jaxpoly._lab.record import Record
+from jaxpoly._lab.table import Row
 
-PER_DEGREE = (
-    *("bias2", "bias2_se", "variance", "variance_se", "noise", "mse", "mse_se"),
-    *("median_mse", "dropped", "status", "points_needed"),
+FIGURES = (
+    *("bias2", "bias2_se", "variance", "variance_se", "noise", "mse", "mse_se", "median_mse"),
+    *("train_mse", "train_mse_se", "dropped", "status", "points_needed"),
 )
 
 
 @dataclasses.dataclass(frozen=True, eq=False, repr=False)
 class Decomposition:
-    """Each degree's expected squared error on a new point, and its parts. Prints as a table.
+    """Each model's expected squared error on a new point, and its parts. Prints as a table.
 
-    Arrays up to `points_needed` have an entry for each degree, and the three curves have a row.
+    A row is a degree or a model. Fields from `bias2` to `points_needed` have an entry for each.
+
+    >>> from jaxpoly import bias_variance
+    >>> result = bias_variance("x^2", [0, 1], domain=(0, 1), design="grid", points=2)
+    >>> result.labels, round(result.rows()[1]["bias2"], 4)
+    (['degree 0', 'degree 1'], 0.0333)
     """
 
-    degrees: np.ndarray
-    bias2: np.ndarray
+    bias2: np.ndarray  # from real data, this holds the noise too
     bias2_se: np.ndarray
     variance: np.ndarray
     variance_se: np.ndarray
-    noise: np.ndarray  # its variance
+    noise: np.ndarray  # its variance; NaN for real data
     mse: np.ndarray  # bias2 + variance + noise
     mse_se: np.ndarray
     median_mse: np.ndarray  # a typical dataset's
-    dropped: np.ndarray  # datasets too near singular to fit
+    train_mse: np.ndarray  # on the points that were fitted
+    train_mse_se: np.ndarray
+    dropped: np.ndarray  # datasets that gave no finite fit
     status: np.ndarray  # "ok", "exact", "heavy-tailed" or "infinite"
     points_needed: np.ndarray  # for a finite variance; 0 where no rule sets a least number
     x: np.ndarray
-    truth: np.ndarray
-    mean_curve: np.ndarray
+    truth: np.ndarray  # at each x; for real data, the y that was tested against
+    noise_curve: np.ndarray  # its variance at each x
+    mean_curve: np.ndarray  # (rows, x), as are the next two
     bias2_curve: np.ndarray
     variance_curve: np.ndarray
-    train_mse: np.ndarray
-    train_mse_se: np.ndarray
-    sample_curves: np.ndarray
+    sample_curves: np.ndarray  # (rows, fits, x): some single fits
     device: str
     seconds: float
-    _setup: Setup
+    record: Record
 
     @property
-    def setup(self) -> dict[str, Any]:
-        """The arguments that repeat this run, with a target that is no formula only described."""
-        s = self._setup
-        design = "random" if s.design is None else "grid" if s.on_grid else s.design.tolist()
-        return {
-            "target": s.target.text,
-            "degrees": list(s.degrees),
-            "domain": list(s.domain),
-            "design": design,
-            "test_x": None if s.test_x is None else s.test_x.tolist(),
-            "dtype": s.dtype.name,
-            **{name: getattr(s, name) for name in ("points", "trials", "noise", "ridge")},
-            **{name: getattr(s, name) for name in ("intercept", "sampler", "seed")},
-        }
+    def labels(self) -> list[str]:
+        """The name of each row, such as "degree 4"."""
+        return list(self.record.labels)
 
-    def rows(self) -> list[dict[str, Any]]:
-        """The figures of each degree, as plain Python values."""
+    @property
+    def degrees(self) -> np.ndarray:
+        """The degree of each row. Empty if the rows are models."""
+        return np.array(self.record.degrees, int)
+
+    @property
+    def setup(self) -> Row:
+        """The arguments that repeat this run. What is no formula or number is only described."""
+        record = self.record
+        names = ["trials", "seed"]
+        if not record.from_data:
+            names += ["target", "domain", "design", "points", "noise", "ridge", "intercept"]
+            names += ["test_x", "sampler", "dtype"]
+        rows = {"degrees": list(record.degrees)} if record.degrees else {"models": self.labels}
+        return rows | {name: np.asarray(getattr(record, name), object).tolist() for name in names}
+
+    def rows(self) -> list[Row]:
+        """The figures of each row as plain Python values, which `pandas.DataFrame` takes."""
+        record = self.record
+        settings: Row = {"points": record.points}
+        if record.degrees:
+            settings["ridge"] = record.ridge
+        if not record.from_data:
+            settings["noise_sd"] = record.noise
         return [
-            {"degree": degree, "points": self._setup.points, "ridge": self._setup.ridge}
-            | {name: getattr(self, name)[k].item() for name in PER_DEGREE}
-            for k, degree in enumerate(self._setup.degrees)
+            {"label": label}
+            | ({"degree": record.degrees[k]} if record.degrees else {})
+            | settings
+            | {name: getattr(self, name)[k].item() for name in FIGURES}
+            for k, label in enumerate(record.labels)
         ]
 
     def __repr__(self) -> str:
-        return table.report(self.setup, self.rows(), self.device, self.seconds)
+        return Sweep((self,)).report().text()
+
+    def _repr_html_(self) -> str:
+        return Sweep((self,)).report().html()
+
+
+@dataclasses.dataclass(frozen=True, eq=False, repr=False)
+class Sweep(Sequence[Decomposition]):
+    """A sequence of `Decomposition`s that prints as one table.
+
+    >>> from jaxpoly import sweep
+    >>> results = sweep("x^2", 1, design="grid", points=[2, 3, 5])
+    >>> len(results), [row["points"] for row in results[1:].rows()]
+    (3, [3, 5])
+    """
+
+    results: tuple[Decomposition, ...]
+
+    def rows(self) -> list[Row]:
+        """The rows of every result in turn."""
+        return [row for result in self.results for row in result.rows()]
+
+    def report(self) -> table.Report:
+        """The parts of the printed table."""
+        first, seconds = self.results[0], sum(result.seconds for result in self.results)
+        return table.report([result.record for result in self], self.rows(), first.device, seconds)
+
+    @overload
+    def __getitem__(self, index: int) -> Decomposition: ...
+    @overload
+    def __getitem__(self, index: slice) -> "Sweep": ...
+    def __getitem__(self, index: int | slice) -> "Decomposition | Sweep":
+        return Sweep(self.results[index]) if isinstance(index, slice) else self.results[index]
+
+    def __len__(self) -> int:
+        return len(self.results)
+
+    def __repr__(self) -> str:
+        return self.report().text() if self.results else "an empty sweep"
+
+    def _repr_html_(self) -> str | None:
+        return self.report().html() if self.results else None

@@ -1,13 +1,69 @@
 """Rows of a `Decomposition`, written for a student to read."""
 
+import html
 import math
 import textwrap
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
-from jaxpoly._text.numbers import with_error
+from jaxpoly._lab.record import Record, level
+from jaxpoly._text.numbers import duration, rounded, significant, with_error
 
 Row = dict[str, Any]
+
+WIDTH = 100
+NAMES = {"degree": "degree", "label": "model", "points": "points", "ridge": "ridge"}
+NAMES |= {"noise_sd": "noise sd"}
+INTERPOLATES = 1e-12  # a training error below this share of the test error is only rounding
+EQUAL = 1e-9  # exact errors within this share of each other are the same but for rounding
+
+
+class Report(NamedTuple):
+    heading: list[str]
+    columns: dict[str, list[str]]
+    notes: list[str]
+    machine: str
+    seconds: float
+
+    @property
+    def footer(self) -> str:
+        return f"{self.machine}, {duration(self.seconds)}"
+
+    def text(self, more: Sequence[str] = ()) -> str:
+        notes = "\n".join(textwrap.fill(note, WIDTH) for note in self.notes)
+        return "\n\n".join(["\n".join(self.heading), self.grid(), notes, *more, self.footer])
+
+    def html(self) -> str:
+        def paragraph(lines: list[str]) -> str:
+            return f"<p>{'<br>'.join(map(html.escape, lines))}</p>"
+
+        parts = paragraph(self.heading), self.grid("html"), paragraph([*self.notes, self.footer])
+        # The classes keep notebooks from reading a label with two dollar signs as mathematics.
+        return f'<div class="tex2jax_ignore mathjax_ignore">{"".join(parts)}</div>'
+
+    def grid(self, form: str = "simple") -> str:
+        from tabulate import tabulate  # slow to import, and needed only here
+
+        return str(tabulate(self.columns, "keys", form, disable_numparse=True))
+
+
+def report(records: list[Record], rows: list[Row], device: str, seconds: float) -> Report:
+    """What was run, the table, what it shows, and where and how fast it ran."""
+    record = records[0]
+    if record.exact:
+        method = "a fixed design, computed exactly"
+    else:
+        unit = "resamples" if record.from_data else "datasets"
+        samplers = " and ".join(dict.fromkeys(each.sampler for each in records))
+        sampler = f", {samplers} sampler" if any(each.tuned for each in records) else ""
+        method = f"{record.trials:,} {unit}{sampler}, seed {record.seed}; ± is one standard error"
+    return Report(
+        heading=[record.heading(varied(rows)), method],
+        columns=_columns(record, rows),
+        notes=[_conclusion(record, rows), *_cautions(record, rows)],
+        machine=f"{device}, {record.dtype}",
+        seconds=seconds,
+    )
 
 
 def best_row(rows: list[Row]) -> Row | None:
@@ -16,106 +72,94 @@ def best_row(rows: list[Row]) -> Row | None:
     return min(finite, key=lambda row: (row["status"] == "heavy-tailed", row["mse"]), default=None)
 
 
-def report(
-    setup: dict[str, Any], rows: list[Row], device: str, seconds: float, more: Sequence[str] = ()
-) -> str:
-    """What was run, the table, what it shows, and where and how fast it ran."""
-    if setup["design"] == "random":
-        method = f"{setup['trials']:,} datasets, {setup['sampler']} sampler, seed {setup['seed']}"
-        method += "; ± is one standard error"
-    else:
-        method = "a fixed design, computed exactly"
-    took = f"{seconds * 1e3:.1f} ms" if seconds < 0.1 else f"{seconds:.2f} s"
-    notes = [textwrap.fill(note, 100) for note in (_conclusion(rows), *_cautions(setup, rows))]
-    heading, footer = f"{experiment(setup, rows)}\n{method}", f"{device}, {setup['dtype']}, {took}"
-    return "\n\n".join([heading, grid(rows), "\n".join(notes), *more, footer])
+def varied(rows: list[Row]) -> tuple[str, ...]:
+    """The keys that tell the rows apart: the degree or the label, then any that a sweep varies."""
+    swept = [key for key in ("points", "ridge", "noise_sd") if len({r.get(key) for r in rows}) > 1]
+    return "degree" if "degree" in rows[0] else "label", *swept
 
 
-def grid(rows: list[Row]) -> str:
-    from tabulate import tabulate  # slow to import, and needed only here
-
-    def figure(row: Row, name: str) -> str:
-        if row["status"] == "heavy-tailed" and name != "bias2" and math.isfinite(row[name]):
-            return f"roughly >= {float(f'{row[name]:.2g}'):g}"
-        return with_error(row[name], row[f"{name}_se"])
-
-    best, columns = best_row(rows), {name: [f"{r[name]:g}" for r in rows] for name in _varied(rows)}
-    columns |= {"bias²": [figure(r, "bias2") for r in rows]}
-    columns |= {"variance": [figure(r, "variance") for r in rows]}
-    if rows[0]["noise"]:
-        columns["noise"] = [f"{r['noise']:.6g}" for r in rows]
-    columns["mse"] = [figure(r, "mse") for r in rows]
-    if any(r["status"] in ("infinite", "heavy-tailed") for r in rows):
-        columns["median mse"] = [f"{r['median_mse']:.2g}" for r in rows]
-    columns["status"] = [r["status"] + "  <- best" * (r is best and len(rows) > 1) for r in rows]
-    return tabulate(columns, "keys", disable_numparse=True)
+def name(row: Row, keys: Sequence[str]) -> str:
+    return ", ".join(row[k] if k == "label" else f"{NAMES[k]} {level(row[k])}" for k in keys)
 
 
-def _varied(rows: list[Row]) -> list[str]:
-    return ["degree", *(name for name in ("points", "ridge") if len({r[name] for r in rows}) > 1)]
+def bias_name(record: Record) -> str:
+    return "bias² + noise" if record.from_data else "bias²"
 
 
-def _name(row: Row, rows: list[Row]) -> str:
-    return ", ".join(f"{name} {row[name]:g}" for name in _varied(rows))
+def _columns(record: Record, rows: list[Row]) -> dict[str, list[str]]:
+    def figure(row: Row, key: str) -> str:
+        bounded = row["status"] == "heavy-tailed" and key in ("variance", "mse")
+        if bounded and math.isfinite(row[key]):
+            return f"roughly >= {rounded(row[key])}"
+        if key == "train_mse" and row[key] < INTERPOLATES * row["median_mse"]:
+            return "0"
+        return with_error(row[key], row[f"{key}_se"])
+
+    best = best_row(rows) if len(rows) > 1 else None
+    columns = {NAMES[key]: [level(row[key]) for row in rows] for key in varied(rows)}
+    columns[bias_name(record)] = [figure(row, "bias2") for row in rows]
+    columns["variance"] = [figure(row, "variance") for row in rows]
+    if _is_noisy(rows):
+        columns["noise"] = [significant(row["noise"], 6) for row in rows]
+    columns["mse"] = [figure(row, "mse") for row in rows]
+    if any(row["status"] in ("infinite", "heavy-tailed") for row in rows):
+        columns["median mse"] = [significant(row["median_mse"], 2) for row in rows]
+    columns["train mse"] = [figure(row, "train_mse") for row in rows]
+    columns["status"] = [f"{r['status']}  <- best" if r is best else r["status"] for r in rows]
+    return columns
 
 
-def experiment(setup: dict[str, Any], rows: list[Row]) -> str:
-    varied, test_x = _varied(rows), setup["test_x"]
-    placed = {"random": "random", "grid": "evenly spaced"}.get(str(setup["design"]), "given")
-    count = "" if "points" in varied else f"{rows[0]['points']} "
-    parts = [f"y = {setup['target']} on [{setup['domain'][0]:.12g}, {setup['domain'][1]:.12g}]"]
-    parts.append(f"{count}{placed} point{'s' * (count != '1 ')}")
-    parts.append(f"noise sd {setup['noise']:g}" if setup["noise"] else "no noise")
-    parts += [f"ridge {rows[0]['ridge']:g}"] * ("ridge" not in varied and rows[0]["ridge"] > 0)
-    parts += ["no intercept"] * (not setup["intercept"])
-    if test_x and len(test_x) <= 6:
-        verb = "tested at" if len(test_x) == 1 else "averaged over"
-        parts.append(f"{verb} x = {', '.join(f'{x:.12g}' for x in test_x)}")
-    elif test_x:
-        parts.append(f"averaged over {len(test_x):,} x")
-    return ", ".join(parts)
+def _is_noisy(rows: list[Row]) -> bool:
+    return any(row["noise"] > 0 for row in rows)
 
 
-def _conclusion(rows: list[Row]) -> str:
-    best, legend = best_row(rows), "mse = bias² + variance" + " + noise" * (rows[0]["noise"] > 0)
+def _conclusion(record: Record, rows: list[Row]) -> str:
+    legend = "mse = bias² + variance + noise." if _is_noisy(rows) else "mse = bias² + variance."
+    if record.from_data:
+        legend = "mse = (bias² + noise) + variance: data alone cannot part bias² from noise."
+    best, keys = best_row(rows), varied(rows)
     rival = best_row([row for row in rows if row is not best])
     if best is None or len(rows) == 1:
-        return f"{legend}."
+        return legend
     doubts = [r for r in rows if r["status"] == "heavy-tailed" and r["mse"] <= best["mse"]]
-    text = (
-        f"{legend}. The {'lower' if len(rows) == 2 else 'lowest'} error is at {_name(best, rows)}"
-    )
+    text = f"{legend} The {'lower' if len(rows) == 2 else 'lowest'} error is at {name(best, keys)}"
     if doubts:
-        return f"{text}, as far as can be told: {_name(doubts[0], rows)} has only a lower bound."
+        return f"{text}, as far as can be told: {name(doubts[0], keys)} has only a lower bound."
     if rival and rival["status"] != "heavy-tailed":
-        margin = 2 * math.hypot(best["mse_se"], rival["mse_se"]) + 1e-9 * best["mse"]
+        margin = 2 * math.hypot(best["mse_se"], rival["mse_se"]) + EQUAL * best["mse"]
         if rival["mse"] - best["mse"] <= margin:
-            return f"{text}, but {_name(rival, rows)} is too close to tell apart."
+            return f"{text}, but {name(rival, keys)} is too close to tell apart."
     return f"{text}."
 
 
-def _cautions(setup: dict[str, Any], rows: list[Row]) -> list[str]:
-    notes = []
+def _cautions(record: Record, rows: list[Row]) -> list[str]:
+    notes, keys = [], varied(rows)
     if infinite := [row for row in rows if row["status"] == "infinite"]:
         cause = ", and the fit then magnifies the noise"
-        if not setup["noise"]:
+        if not _is_noisy(infinite):
             cause = " near x = 0, where the target is not 0 but the fit must be, and it then grows"
-        needs = {row["degree"]: row["points_needed"] for row in infinite}
-        cure = ", ".join(f"{points} for degree {degree}" for degree, points in needs.items())
+        needs = {row["label"]: row["points_needed"] for row in infinite}
+        cure = ", ".join(f"{points} for {label}" for label, points in needs.items())
         notes.append(
             f"infinite: random points sometimes bunch together{cause} without limit. Use the "
             f"median mse, a typical dataset's. The cure: more points (at least {cure}), a ridge, "
             "or a grid design."
         )
     if any(row["status"] == "heavy-tailed" for row in rows):
-        cure = "The adaptive sampler, more" if setup["sampler"] == "plain" else "More"
+        cure = "More trials or points, a ridge or a grid design"
+        if record.from_data:
+            cure = "More trials, or a simpler model,"
+        elif record.tuned and record.sampler == "plain":
+            cure = "The adaptive sampler, more trials or points, a ridge or a grid design"
         notes.append(
             "heavy-tailed: a few rare datasets carry the variance, so the figure is likely too low "
-            f"and may be infinite. The median mse is a typical dataset's. {cure} trials or points, "
-            "a ridge or a grid design may help."
+            f"and may be infinite. The median mse is a typical dataset's. {cure} may help."
         )
-    if dropped := [f"{row['dropped']:,} at {_name(row, rows)}" for row in rows if row["dropped"]]:
-        notes.append(
-            f"Datasets dropped as too near singular for {setup['dtype']}: {'; '.join(dropped)}."
+    if dropped := [f"{row['dropped']:,} at {name(row, keys)}" for row in rows if row["dropped"]]:
+        why = (
+            f"as too near singular for {record.dtype}"
+            if record.degrees
+            else "for a NaN or an infinity"
         )
+        notes.append(f"Datasets dropped {why}: {'; '.join(dropped)}.")
     return notes

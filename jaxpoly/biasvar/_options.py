@@ -2,8 +2,8 @@
 
 import argparse
 import contextlib
+import functools
 import re
-from typing import Any
 
 import numpy as np
 
@@ -20,7 +20,8 @@ EXAMPLES = """\
 examples:
   %(prog)s --plot main.png
   %(prog)s --target "sin(2*pi*x)" --domain 0 1 --points 25 --noise 0.3 --degrees 0-9
-  %(prog)s --noise 0.1 --degrees 4 --ridge 1e-4 0.01 1 100"""
+  %(prog)s --noise 0.1 --degrees 4 --ridge 1e-4 0.01 1 100
+  %(prog)s --points 25 --noise "0.05 + 0.1*x" --design grid"""
 
 
 def options(argv: list[str]) -> argparse.Namespace:
@@ -28,15 +29,16 @@ def options(argv: list[str]) -> argparse.Namespace:
     add = parser.add_argument_group("the experiment (lists make a sweep)").add_argument
     add("--target", default="1/(1+x)", metavar="FORMULA", help="the true curve (default: 1/(1+x))")
     add("--domain", nargs=2, type=real, metavar=("LO", "HI"), help="the range of x (default: 0 5)")
-    wholes: dict[str, Any] = {"nargs": "+", "type": whole_numbers, "metavar": "N"}
-    add("--degrees", **wholes, default=[[1, 4]], help="such as 1 4 (the default) or 0-9")
-    add("--points", **wholes, default=[[5]], help="in each dataset (default: 5)")
-    reals: dict[str, Any] = {"nargs": "+", "type": real_numbers}
-    add("--ridge", **reals, default=[[0.0]], metavar="L", help="the penalty (default: 0)")
-    add("--noise", type=real, metavar="SD", help="the standard deviation of y (default: 0)")
+    add_wholes = functools.partial(add, nargs="+", type=whole_numbers, metavar="N")
+    add_reals = functools.partial(add, nargs="+", type=real_numbers)
+    add_wholes("--degrees", default=[[1, 4]], help="such as 1 4 (the default) or 0-9")
+    add_wholes("--points", default=[[5]], help="in each dataset (default: 5)")
+    add_reals("--ridge", default=[[0.0]], metavar="L", help="the penalty (default: 0)")
+    noise_help = "the standard deviation of y, or a formula in x (default: 0)"
+    add("--noise", nargs="+", type=noises, default=[[0.0]], metavar="SD", help=noise_help)
     add("--no-intercept", dest="intercept", action="store_false", help="fit through the origin")
     add("--design", choices=["random", "grid"], default="random", help="where the points lie")
-    add("--at", **reals, default=[], metavar="X", help="test here, not over the whole domain")
+    add_reals("--at", default=[], metavar="X", help="test here, not over the whole domain")
 
     add = parser.add_argument_group("the Monte Carlo").add_argument
     add("--trials", type=whole, default=100_000, metavar="N", help="datasets (default: 1e5)")
@@ -53,10 +55,12 @@ def options(argv: list[str]) -> argparse.Namespace:
     add("--process-id", type=whole, metavar="I", help="which one this is, from 0")
 
     args = parser.parse_args(argv)
-    for name in "degrees", "points", "ridge", "at":
+    for name in "degrees", "points", "ridge", "noise", "at":
         setattr(args, name, list(dict.fromkeys(sum(getattr(args, name), []))))
-    if len(args.points) * len(args.ridge) * (1 + len(args.at)) > MAX_LIST:
-        raise ValueError(f"a sweep is limited to {MAX_LIST} combinations of points, ridge and x")
+    if len(args.points) * len(args.ridge) * len(args.noise) * (1 + len(args.at)) > MAX_LIST:
+        raise ValueError(
+            f"a sweep is limited to {MAX_LIST} combinations of points, ridge, noise and x"
+        )
     return args
 
 
@@ -85,6 +89,13 @@ def real_numbers(text: str) -> list[float]:
             f"{text!r} may be one number or two: use a point or a space"
         )
     return [real(part) for part in text.strip(",").split(",")]
+
+
+def noises(text: str) -> list[float] | list[str]:
+    """Numbers, or one formula in x."""
+    if re.search(r"(?<![a-z])x(?![a-z])", text):
+        return [text]
+    return real_numbers(text)
 
 
 def whole_numbers(text: str) -> list[int]:

@@ -1,22 +1,58 @@
 """What every figure shares: its size, colours and labels."""
 
+import io
 import textwrap
+from collections.abc import Iterable
 from typing import Any
 
+import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.colors import to_hex, to_rgb
 from matplotlib.figure import Figure
+from matplotlib.text import Text
 
 # Okabe and Ito's colours, which stay apart for colour-blind readers.
 BLUE, ORANGE, GREEN, RED, PURPLE = "#0072B2", "#E69F00", "#009E73", "#D55E00", "#CC79A7"
 
 
+Panels = Axes | Iterable[Axes] | None
+
+
+class NotebookFigure(Figure):
+    """Shows itself in a notebook, which knows how to show a plain one only once pyplot has run."""
+
+    def _repr_png_(self) -> bytes:
+        self.savefig(image := io.BytesIO(), format="png", dpi=90)
+        return image.getvalue()
+
+
 def canvas(columns: int = 1, rows: int = 1, title: str = "") -> tuple[Figure, list[Axes]]:
     """An empty figure that fits a slide, and its panels in reading order."""
-    figure = Figure(
+    figure = NotebookFigure(
         figsize=(max(4.6 * columns, 8), 1.2 + 3.6 * rows), dpi=120, layout="constrained"
     )
     figure.suptitle(textwrap.fill(title, int(figure.get_figwidth() * 8)), size=15, parse_math=False)
     return figure, list(figure.subplots(rows, columns, squeeze=False).flat)
+
+
+def panels_for(ax: Panels, count: int, title: str) -> tuple[Figure, list[Axes]]:
+    """The caller's axes, or else a new figure with this many."""
+    if ax is None:
+        columns = 2 if count == 4 else min(count, 3)
+        figure, panels = canvas(columns, -(-count // columns), title)
+        for spare in panels[count:]:
+            spare.remove()
+        return figure, panels[:count]
+    panels = list(np.ravel(np.asarray(ax, object)))
+    if len(panels) != count or not all(isinstance(axes, Axes) for axes in panels):
+        raise ValueError(f"this plot has {count} panel(s), so ax must be as many matplotlib axes")
+    return panels[0].figure.figure, panels
+
+
+def tint(colour: str, strength: float) -> str:
+    """A paler colour that is opaque. EPS has no transparency, so draw it beneath the data."""
+    red, green, blue = 1 - strength * (1 - np.array(to_rgb(colour)))
+    return to_hex((red, green, blue))
 
 
 def label(axes: Axes, x: str, y: str, title: str = "", legend: bool = True, **placing: Any) -> None:
@@ -27,7 +63,12 @@ def label(axes: Axes, x: str, y: str, title: str = "", legend: bool = True, **pl
     axes.tick_params(labelsize=11)
     axes.spines[["top", "right"]].set_visible(False)
     if legend and axes.get_legend_handles_labels()[0]:
-        axes.legend(fontsize=11, **placing)
+        as_plain_text(axes.legend(fontsize=11, **placing).get_texts())
+
+
+def as_plain_text(texts: Iterable[Text]) -> None:
+    for text in texts:
+        text.set_parse_math(False)
 
 
 def mark(axes: Axes, x: float, y: float, name: str) -> None:

@@ -1,0 +1,88 @@
+"""Where datasets come from: a known curve, or the rows of real data.
+
+They are drawn by NumPy, which is faster at it than XLA on a CPU, and gives every kind of model on
+every device the same ones.
+"""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from jaxpoly._lab.experiment import Setup
+from jaxpoly._lab.general import averaging
+from jaxpoly._lab.general.averaging import Average
+from jaxpoly._lab.noise import noise_at
+from jaxpoly._lab.target import values
+from jaxpoly._types import Array
+
+
+class Datasets(NamedTuple):
+    """What differs between datasets, each `(datasets, points)`. The rest is None."""
+
+    x: Array | None = None
+    y: Array | None = None
+    picks: Array | None = None  # rows of the pool
+
+
+class Pool(NamedTuple):
+    """What all datasets share: a fixed design's x, or the real data."""
+
+    x: Array | None = None
+    y: Array | None = None
+
+    def dataset(self, own: Datasets) -> tuple[Array, Array]:
+        """The x and y of one dataset."""
+        x = self.x if own.x is None else own.x
+        y = self.y if own.y is None else own.y
+        assert x is not None and y is not None
+        return (x, y) if own.picks is None else (x[own.picks], y[own.picks])
+
+
+class Source(NamedTuple):
+    draw: Callable[[np.random.Generator, int], Datasets]  # this many
+    pool: Pool
+    shape: tuple[int, ...]  # of one dataset's x
+    average: Average
+    truth: np.ndarray  # at the average's x
+    noise: float  # the variance of a new y about the truth; 0 if the truth is itself data
+    unit: float  # the size of y, by which errors are divided so that their squares stay in range
+    left_out: bool = False  # whether each fit is tested only on the rows that it did not see
+
+
+def simulated(setup: Setup) -> Source:
+    def curves(x: np.ndarray) -> list[np.ndarray]:
+        return [values(setup.target, x), noise_at(setup.noise_curve, setup.noise, x)]
+
+    def draw(rng: np.random.Generator, count: int) -> Datasets:
+        shape = count, setup.points
+        if setup.design is not None:
+            x = setup.design[None]
+        elif setup.distribution is not None:
+            x = setup.distribution.draw(rng, shape)
+        else:
+            x = rng.uniform(*setup.domain, shape)
+        y, sd = (curve.reshape(x.shape) for curve in curves(x.ravel()))
+        y = y + sd * rng.standard_normal(shape) if sd.any() else np.broadcast_to(y, shape)
+        return Datasets(x if setup.design is None else None, y)
+
+    if setup.test_x is not None:
+        average = averaging.over_points(setup.test_x)
+    elif setup.distribution is not None:
+        average = averaging.over_distribution(curves, setup.domain, setup.distribution)
+    else:
+        average = averaging.over_domain(curves, setup.domain, setup.design)
+    truth, sd = curves(average.x)
+    noise = setup.noise**2 if setup.noise_curve is None else float(sd**2 @ average.weights)
+    unit = max(setup.height, setup.noise) or 1.0
+    return Source(draw, Pool(setup.design), (setup.points,), average, truth, noise, unit)
+
+
+def resampled(x: np.ndarray, y: np.ndarray, test: tuple[np.ndarray, np.ndarray] | None) -> Source:
+    def draw(rng: np.random.Generator, count: int) -> Datasets:
+        return Datasets(picks=rng.integers(len(y), size=(count, len(y)), dtype=np.int32))
+
+    test_x, truth = (x, y) if test is None else test
+    unit = float(max(np.abs(y).max(), np.abs(truth).max())) or 1.0
+    average = averaging.over_points(test_x)
+    return Source(draw, Pool(x, y), x.shape, average, truth, 0.0, unit, left_out=test is None)

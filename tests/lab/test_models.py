@@ -1,0 +1,323 @@
+"""The general engine: any learner, any source of data, and what it says when one goes wrong."""
+
+import pickle
+import tracemalloc
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal, assert_array_less
+from scipy import stats
+from sklearn.ensemble import RandomForestRegressor
+from sklearn.linear_model import LinearRegression
+from sklearn.pipeline import make_pipeline
+
+import jaxpoly as jp
+from jaxpoly._lab.general import runners
+from jaxpoly.learners import gaussians, linear, neighbours, polynomial
+
+SINE = {"target": "sin(2*pi*x)", "domain": (0, 1), "points": 25, "noise": 0.3}
+FIGURES = "bias2", "variance", "mse", "train_mse"
+
+
+def mean(key, x, y, x_test):
+    return jnp.full_like(x_test, y.mean())
+
+
+def run(learner, **options):
+    return jp.bias_variance(**SINE | options, models={"mine": learner})
+
+
+def figures(result, suffix=""):
+    return np.array([getattr(result, name + suffix) for name in FIGURES])
+
+
+class Fixed:
+    """An estimator that owes nothing to scikit-learn."""
+
+    def __init__(self, predict):
+        self.predict = predict
+
+    def fit(self, x, y):
+        pass
+
+
+class Dice:
+    random_state = None
+
+    def fit(self, x, y):
+        self.level = np.random.default_rng(self.random_state).normal()
+
+    def predict(self, x):
+        return np.full((len(x), 1), self.level)
+
+
+@pytest.mark.parametrize("degree, ridge", [(3, 0), (3, 0.01)])
+def test_the_two_engines_agree(degree, ridge):
+    tuned = jp.bias_variance(**SINE, degrees=degree, ridge=ridge)
+    general = run(polynomial(degree, ridge=ridge), trials=30_000)
+    allowed = 4 * np.hypot(figures(tuned, "_se"), figures(general, "_se"))
+    assert_array_less(np.abs(figures(tuned) - figures(general)), allowed)
+    assert_allclose(general.median_mse, tuned.median_mse, rtol=0.01)
+    assert_array_equal(general.x, tuned.x)
+    assert_allclose(general.mean_curve, tuned.mean_curve, atol=0.015)
+
+
+def test_the_mean_of_y_has_the_textbook_errors():
+    result = run(mean)
+    expected = [[0.5], [0.59 / 25], [0.59 + 0.59 / 25], [0.59 * 24 / 25]]
+    assert_array_less(np.abs(figures(result) - expected), 4 * figures(result, "_se"))
+    assert result.labels == ["mine"] and result.setup["trials"] == 2000
+    assert result.sample_curves.shape == (1, 20, 501) and not np.ptp(result.sample_curves, 2).any()
+    assert len(np.unique(result.sample_curves)) == 20
+
+
+def test_bias_is_corrected_for_the_scatter_of_the_mean():
+    # With 32 trials the raw figure would be too high by variance / 32, which is 0.03.
+    options = {"target": "x - 0.5", "noise": 5, "trials": 32, "test_x": [0.0]}
+    found = [run(mean, **options, seed=seed).bias2[0] for seed in range(600)]
+    assert abs(np.mean(found) - 0.25) < 3 * np.std(found) / np.sqrt(600) < 0.03
+
+
+def test_steps_are_averaged_rightly_when_the_design_falls_on_the_curves_own_x():
+    result = run(neighbours(1), target="x", design="grid", points=501, noise=0, trials=32)
+    assert_allclose(result.bias2, 1 / 500**2 / 12)
+    assert result.variance == 0 and result.status == ["ok"]
+
+
+@pytest.mark.parametrize(
+    "options, bias2",
+    [
+        ({"target": "1/x", "domain": (1e-6, 1)}, 1e6),
+        ({"target": "sign(x - 1/pi) + 1"}, 4 * (1 - 1 / np.pi)),
+        ({"target": "x^3", "design": stats.expon()}, 720),
+        ({"target": "x", "design": stats.beta(0.3, 0.3)}, 0.25 + 1 / 6.4),
+        ({"target": "x", "design": stats.poisson(3)}, 12),
+        ({"target": "x", "design": stats.Normal(mu=1, sigma=2)}, 5),
+    ],
+)
+def test_errors_are_averaged_over_the_domain_or_the_distribution(options, bias2):
+    zero = Fixed(lambda x: np.zeros(len(x)))
+    assert_allclose(run(zero, **options, trials=2).bias2, bias2, rtol=1e-5)
+
+
+def test_an_average_that_the_tails_carry_is_never_ok():
+    with pytest.raises(ValueError, match="tails are too heavy"):
+        run(mean, target="x", design=stats.cauchy(), domain=None)
+    line = Fixed(lambda x: x[:, 0])
+    assert run(line, design=stats.t(2), target="0", trials=40).status == ["heavy-tailed"]
+
+
+def test_a_noise_function_on_random_points_has_the_mean_of_its_square():
+    result = jp.bias_variance("1", 0, domain=(0, 1), points=25, noise=lambda x: x, trials=4000)
+    assert abs(result.variance - 1 / 75) < 4 * result.variance_se
+    assert_allclose(result.noise, 1 / 3)
+
+
+def test_the_rule_for_an_infinite_variance_holds_on_every_route():
+    for options in (
+        {"degrees": 2, "noise": "0.1 + x"},
+        {"degrees": 2, "noise": 0.1, "design": stats.uniform(0, 5)},
+        {"models": {"quadratic": polynomial(2)}, "noise": 0.1},
+    ):
+        result = jp.bias_variance(**options, trials=2000)
+        assert (result.status[0], result.points_needed[0]) == ("infinite", 6)
+        assert result.variance == result.mse == np.inf and np.isfinite(result.median_mse)
+
+
+def test_all_models_see_the_same_datasets_whatever_their_kind():
+    models = {"jax": polynomial(1), "sklearn": LinearRegression()}
+    result = jp.bias_variance(**SINE, models=models, trials=40)
+    assert_allclose(*figures(result).T)
+    assert_allclose(*result.sample_curves, atol=1e-12)
+    assert_array_equal(figures(result)[:, :1], figures(run(polynomial(1), trials=40)))
+
+
+def test_each_dataset_has_its_own_key_which_serves_its_one_fit():
+    def dice(key, x, y, x_test):
+        return jnp.full_like(x_test, jax.random.normal(key))
+
+    result = run(dice, target="0", noise=0)
+    assert abs(result.variance - 1) < 4 * result.variance_se
+    assert_allclose(result.train_mse, result.mse, rtol=2e-3)
+
+
+def test_the_seed_alone_decides_the_answer_for_a_forest_on_any_number_of_workers(monkeypatch):
+    forest, state = RandomForestRegressor(2), np.random.get_state()[1]  # noqa: NPY002
+    models = {"forest": forest, "nested": make_pipeline(forest), "dice": Dice()}
+    alone, other = (jp.bias_variance(**SINE, models=models, trials=20, seed=s) for s in (1, 2))
+    monkeypatch.setattr(runners, "FEW_TRIALS", 0)
+    shared = jp.bias_variance(**SINE, models=models, trials=20, seed=1)
+    assert_array_equal(figures(alone), figures(shared))
+    assert (figures(alone) != figures(other)).all() and (alone.variance > 0.01).all()
+    assert not hasattr(forest, "estimators_") and forest.random_state is None
+    assert_array_equal(np.random.get_state()[1], state)  # noqa: NPY002
+
+
+def test_a_learner_is_followed_when_what_it_closes_over_changes(compilations):
+    table = np.ones(1000)
+
+    def learner(key, x, y, x_test):
+        return jnp.interp(x_test, np.linspace(0, 1, 1000), table)
+
+    assert_allclose(run(learner, target="0").bias2, 1)
+    table[:] = 3
+    assert_allclose(run(learner, target="0").bias2, 9)
+    compilations.clear()
+    run(lambda *arguments: learner(*arguments), target="0", seed=1, noise=1, trials=3000)
+    assert not compilations
+
+
+def test_a_new_ridge_or_width_does_not_recompile(compilations):
+    first = run(linear(gaussians(np.linspace(0, 1, 24), 0.1), ridge=1), design="grid")
+    compilations.clear()
+    second = run(linear(gaussians(np.linspace(0, 1, 24), 0.2), ridge=2), design="grid")
+    assert not compilations and second.variance < first.variance
+
+
+def test_nan_fits_are_counted_and_never_averaged_in():
+    def fussy(key, x, y, x_test):
+        return jnp.where((x[0] < 0.25) & (x_test > 0.9), jnp.nan, 2.0)
+
+    result = run(fussy, target="0", noise=0)
+    assert abs(result.dropped - 500) < 4 * np.sqrt(2000 * 3 / 16) and result.status != ["ok"]
+    assert_allclose(figures(result).ravel(), [4, 0, 4, 4])
+    assert f"{result.dropped[0]} at mine" in str(result)
+
+
+def test_a_learner_that_needs_much_memory_gets_a_few_datasets_at_a_time():
+    def nearest(key, x, y, x_test):
+        return y[jnp.abs(x_test[:, None] - x).argmin(1)]
+
+    models = {"by distances": nearest, "built in": neighbours(1)}
+    assert_allclose(*figures(jp.bias_variance(**SINE | {"points": 60}, models=models)).T)
+
+
+def test_memory_does_not_grow_with_the_trials_and_progress_counts_them_all():
+    def peak(trials):
+        done = []
+        tracemalloc.start()
+        run(mean, trials=trials, progress=done.append)
+        most = tracemalloc.get_traced_memory()[1]
+        tracemalloc.stop()
+        assert sum(done) == trials
+        return most
+
+    run(mean)
+    assert peak(120_001) < 1.2 * peak(40_000)
+
+
+@pytest.mark.parametrize("trials", [1, 2, 17])
+def test_a_handful_of_trials_is_not_vouched_for(trials):
+    result = run(LinearRegression(), trials=trials)
+    assert result.status == ["heavy-tailed"] and "heavy-tailed" in str(result)
+    assert np.isfinite(figures(result)).all() and result.sample_curves.shape[1] == 20
+
+
+def test_float32_and_a_vast_target_give_the_same_figures():
+    expected = figures(run(mean))
+    assert_allclose(figures(run(mean, dtype="float32")), expected, rtol=1e-4)
+    vast = run(mean, target="1e90*sin(2*pi*x)", noise=3e89)
+    assert_allclose(figures(vast), 1e180 * expected)
+    assert np.isfinite(figures(vast, "_se")).all()
+
+
+def test_strict_settings_and_a_transfer_guard_change_nothing():
+    x = jnp.linspace(0, 1, 25)
+    with (
+        jax.numpy_rank_promotion("raise"),
+        jax.numpy_dtype_promotion("strict"),
+        jax.transfer_guard("disallow_explicit"),
+    ):
+        result = run(neighbours(3), design=x)
+    assert_allclose(figures(result), figures(run(neighbours(3), design="grid")), rtol=1e-4)
+
+
+def test_a_result_is_plain_data():
+    models = {"<b>$a$</b>": lambda *arguments: mean(*arguments)}
+    result = jp.bias_variance(lambda x: x, models=models, points=25, noise=lambda x: x / 9)
+    again = pickle.loads(pickle.dumps(result))
+    assert str(again) == str(result) and again.rows() == result.rows()
+    assert pd.DataFrame(result.rows()).label.tolist() == ["<b>$a$</b>"]
+    assert "<table>" in result._repr_html_() and "<b>" not in result._repr_html_()
+
+
+def test_a_sweep_is_a_sequence_that_prints_as_one_table():
+    results = jp.sweep("x^2", [1, 2], design="grid", points=[5, 9], noise=[0.1, "0.1*x"])
+    single = jp.bias_variance("x^2", [1, 2], design="grid", points=9, noise=0.1)
+    assert len(results) == 4 and results[2].rows() == single.rows()
+    assert pd.DataFrame(results.rows()).noise_sd.tolist() == [0.1, 0.1, "0.1*x", "0.1*x"] * 2
+    (best,) = (line.split()[:3] for line in str(results).splitlines() if "<- best" in line)
+    assert best == ["2", "9", "0.1"] and results._repr_html_().count("<tr>") == 9
+    assert str(pickle.loads(pickle.dumps(results))) == str(results)
+    assert jp.bias_variance(**results[1].setup).rows() == results[1].rows()
+
+
+def fail(*arguments):
+    raise KeyError("no such thing")
+
+
+@pytest.mark.parametrize(
+    "learner, message",
+    [
+        (lambda key, x, y, x_test: y, "one prediction for each test point"),
+        (lambda key, x, y, x_test: x_test[:, None], "one prediction for each test point"),
+        (lambda key, x, y, x_test: None, "array of predictions"),
+        (lambda key, x, y, x_test: x_test * 1j, "real numbers"),
+        (lambda key, x, y, x_test: np.interp(x_test, x, y), "cannot be traced"),
+        (lambda x, y: y, "missing|takes 2"),
+        (fail, "KeyError: 'no such thing'"),
+        (Fixed(fail), "KeyError: 'no such thing'"),
+        (Fixed(lambda x: np.zeros(3)), "one prediction for each test point"),
+        (Fixed(lambda x: np.full(len(x), np.nan)), "NaN or an infinity on every dataset"),
+        (LinearRegression, r"LinearRegression\(\)"),
+        (neighbours(26), "no 26 neighbours"),
+        (polynomial(25), "26 unknowns"),
+        ("ridge", "must be a function"),
+    ],
+)
+def test_a_faulty_learner_gets_one_error_that_names_it(learner, message):
+    with pytest.raises(ValueError, match=f"model 'mine'.*({message})"):
+        run(learner, trials=40)
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda a: jp.bias_variance(noise=a),
+        lambda a: jp.bias_variance(domain=(0, a)),
+        lambda a: jp.bias_variance(lambda x: a * x),
+        lambda a: run(polynomial(1, ridge=a)),
+        lambda a: run(lambda key, x, y, x_test: a * x_test),
+        lambda a: jp.sweep(ridge=[a, 1]),
+        lambda a: jp.bootstrap(np.arange(9), a * jnp.arange(9.0)),
+    ],
+)
+def test_a_call_that_cannot_be_traced_says_so(call):
+    with pytest.raises(ValueError, match="cannot be traced"):
+        jax.grad(call)(1.0)
+
+
+@pytest.mark.parametrize(
+    "options, message",
+    [
+        ({"models": {"a": mean}, "degrees": [2]}, "not both"),
+        ({"models": {"a": mean}, "ridge": 1}, "each model"),
+        ({"models": [mean]}, "dict"),
+        ({"models": {1: mean, "1": mean}}, "read the same"),
+        ({"degrees": {"a": mean}}, "models="),
+        ({"noise": "1 - x"}, "negative at x = 1"),
+        ({"noise": "1/x"}, "noise is not finite"),
+        ({"design": stats.multivariate_normal([0, 0])}, "of one number"),
+        ({"design": stats.norm(0, -1)}, "valid parameters"),
+        ({"design": [1, 2, 3, 4, 5], "points": [5, 6]}, "cannot be swept"),
+        ({"points": []}, "at least one"),
+        ({"points": range(5, 10**9)}, "limited to 200"),
+        ({"models": dict.fromkeys("abc", mean), "test_x": np.zeros(10**6)}, "limited"),
+    ],
+)
+def test_a_bad_experiment_names_its_cause(options, message):
+    with pytest.raises(ValueError, match=message):
+        jp.sweep(**options)
