@@ -55,6 +55,31 @@ def noisy_line_variance(points):
     return 1 / n + n * (n - 1) * terms
 
 
+def noise_variance(degree, points, trials=100_000):
+    """The same at any degree, and its standard error.
+
+    Only the gaps between the points are sampled, from a mixture in which up to three at the ends
+    are made wide. Given those, the integrand is a polynomial in the range, the place and x.
+    """
+    n, rng, legendre = points, np.random.default_rng(1), np.polynomial.legendre
+    nodes, weights = legendre.leggauss(n + 2)
+    span, place, x = np.meshgrid(*[(nodes + 1) / 2] * 3, indexing="ij")
+    mass = np.einsum("i,j,k", *[weights / 2] * 3) * n * (n - 1) * span ** (n - 2) * (1 - span)
+    at_x = legendre.legvander((2 * (x - place * (1 - span)) / span - 1).ravel(), degree)
+    root = np.linalg.qr(at_x * np.sqrt(mass.reshape(-1, 1)), "r")
+
+    gap = np.arange(n - 1)
+    wide = [(gap < i) | (gap >= n - 1 - k + i) for k in (1, 2, 3) for i in range(k + 1)]
+    rates = np.array([np.where(w, rate, 1) for w in wide for rate in (1, 0.1, 0.02, 0.004)])
+    gaps = rng.exponential(size=(trials, n - 1)) / rng.choice(rates, trials)
+    gaps /= gaps.sum(1, keepdims=True)
+    density = np.mean(rates.prod(1) / (gaps @ rates.T) ** (n - 1), 1)
+    t = 2 * np.pad(gaps, [(0, 0), (1, 0)]).cumsum(1) - 1
+    inverse = np.linalg.inv(np.linalg.qr(legendre.legvander(t, degree), "r"))
+    terms = ((root @ inverse) ** 2).sum((1, 2)) / density
+    return terms.mean(), terms.std() / trials**0.5
+
+
 class Sampled(NamedTuple):
     bias2: float
     variance: float

@@ -16,6 +16,7 @@ from jaxpoly._lab.noise import as_noise, noise_at
 from jaxpoly._lab.target import Target, as_target, largest_value, values
 from jaxpoly._precision import as_array, is_concrete
 from jaxpoly._runtime.devices import platform
+from jaxpoly._runtime.forks import jax_is_usable
 
 MAX_DEGREE = 40
 MAX_TRIALS = 10**10
@@ -196,7 +197,7 @@ def check_determined(degree: int, intercept: bool, usable: int) -> None:
 
 
 def as_dtype(dtype: DTypeLike | None) -> np.dtype:
-    on_tpu = platform() == "tpu"
+    on_tpu = jax_is_usable() and platform() == "tpu"  # a fixed design needs no JAX
     try:
         chosen = np.dtype(dtype if dtype is not None else "float32" if on_tpu else "float64")
     except TypeError:

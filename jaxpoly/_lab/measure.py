@@ -12,6 +12,7 @@ import numpy as np
 from numpy.polynomial import legendre
 
 from jaxpoly._lab.experiment import Setup
+from jaxpoly._lab.noise import noise_at
 from jaxpoly._lab.quadrature import FAINT, ROUNDING, Survey
 from jaxpoly._lab.target import survey, values
 
@@ -95,14 +96,11 @@ def measure(setup: Setup) -> Measure:
 
 def mean_noise(setup: Setup) -> float:
     """The variance of a new point's noise, averaged as the errors are."""
-    if setup.noise_curve is None:
-        return setup.noise**2
     if setup.test_x is not None:
-        return float(np.mean(values(setup.noise_curve, setup.test_x, "noise") ** 2))
-    seen = survey(setup.noise_curve, *setup.domain, "noise")
-    variance = float(seen.weights @ seen.y**2)
-    _check_settled(seen, variance**0.5, "noise")
-    return variance
+        return float(np.mean(noise_at(setup.noise_curve, setup.noise, setup.test_x) ** 2))
+    if setup.noise_curve is not None:
+        _check_settled(survey(setup.noise_curve, *setup.domain, "noise"), setup.noise, "noise")
+    return setup.noise**2
 
 
 def pieces(length: int) -> list[slice]:

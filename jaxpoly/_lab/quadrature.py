@@ -70,7 +70,7 @@ def survey(curve: Curve, lo: float, hi: float, name: str) -> Survey:
         while latest.roughness.any() and room >= SPLIT:
             if latest.width.max() < SPLIT * narrowest:
                 _refuse_singularities(curve, latest.only(latest.roughness > 0), lo, hi, name)
-                # A value at one edge alone, as floor(x) has at the end of [0, 1], counts for nothing.
+                # A value at an edge alone, as floor(x) has at the end of [0, 1], has no weight.
                 inner = latest.y[np.arange(ORDER + 1).clip(1, ORDER - 1)]
                 latest = _Panels(latest.x, inner, np.minimum(latest.roughness, np.ptp(inner, 0)))
                 break
@@ -114,7 +114,7 @@ def _refuse_singularities(curve: Curve, rough: _Panels, lo: float, hi: float, na
     if not rough.width.size:
         return
     place = rough.x[ORDER // 2]
-    steps = np.multiply.outer(np.outer(DISTANCES, [-1, 1]), rough.width)  # (distance, side, panel)
+    steps = np.outer(DISTANCES, [-1, 1])[..., None] * rough.width  # (distance, side, panel)
     x = np.clip(place + np.multiply.outer([1, 2, 3], steps), lo, hi)
     near, middle, far = curve(x.ravel()).reshape(x.shape)
     bend = near - 2 * middle + far
@@ -135,7 +135,7 @@ class _Rule(NamedTuple):
 
 @functools.cache
 def _lobatto() -> _Rule:
-    inner = legendre.Legendre.basis(ORDER).deriv().roots()
-    t = np.concatenate([[-1], (inner - inner[::-1]) / 2, [1]])
+    inner = legendre.Legendre.basis(ORDER).deriv().roots().real
+    t = np.concatenate([[-1], np.subtract(inner, inner[::-1]) / 2, [1]])
     to_legendre = np.linalg.inv(legendre.legvander(t, ORDER))
     return _Rule((t + 1) / 2, to_legendre[0], to_legendre[-TAIL:])

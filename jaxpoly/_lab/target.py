@@ -47,7 +47,7 @@ class Function:
             return np.asarray(self.function(x), float)
         pieces = np.resize(x, (-(-x.size // PIECE), PIECE))
         compiled = program(self, (jnp,), (pieces[0],))
-        return np.concatenate(list(map(compiled, pieces)))[: x.size].reshape(x.shape)
+        return np.concatenate([compiled(piece) for piece in pieces])[: x.size].reshape(x.shape)
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Function) and self.traced == other.traced

@@ -62,8 +62,9 @@ class Traced:
         """Any part of a jaxpr, as nested tuples."""
         if isinstance(part, core.Jaxpr | core.ClosedJaxpr):
             if id(part) not in self._seen:
+                jaxpr = part.jaxpr if isinstance(part, core.ClosedJaxpr) else part
                 constants = map(self._array, getattr(part, "consts", ()))
-                whole = *constants, self._equations(getattr(part, "jaxpr", part))
+                whole = *constants, self._equations(jaxpr)
                 self._seen[id(part)] = len(self._seen)
                 return whole
             return self._seen[id(part)]

@@ -19,7 +19,7 @@ class Place(NamedTuple):
     """Where a process stands in a run. None is unknown, or for `devices`, all that it can see."""
 
     coordinator: str | None
-    count: int | None
+    size: int | None
     rank: int | None
     devices: Sequence[int] | None = None
 
@@ -29,7 +29,7 @@ def join(args: argparse.Namespace) -> None:
     place = Place(args.coordinator, args.num_processes, args.process_id)
     if not args.distributed and place == Place(None, None, None):
         return
-    if args.distributed and None in (place.coordinator, place.count, place.rank):
+    if args.distributed and None in (place.coordinator, place.size, place.rank):
         place = _detected(place)
     coordinator, count, rank, devices = place
     if coordinator is None or count is None or rank is None:
@@ -69,12 +69,12 @@ def _detected(given: Place) -> Place:
     coordinator = given.coordinator or os.environ.get("JAX_COORDINATOR_ADDRESS")
     found = Place(
         *ClusterEnv.auto_detect_unset_distributed_params(
-            coordinator, given.count, given.rank, None, None, JOIN_SECONDS
+            coordinator, given.size, given.rank, None, None, JOIN_SECONDS
         )
     )
     # JAX gives each task one GPU, which would leave the rest idle on a node with a single task.
     nodes = os.environ.get("SLURM_STEP_NUM_NODES") or os.environ.get("SLURM_JOB_NUM_NODES")
-    alone = nodes == str(found.count) or os.environ.get("OMPI_COMM_WORLD_LOCAL_SIZE") == "1"
+    alone = nodes == str(found.size) or os.environ.get("OMPI_COMM_WORLD_LOCAL_SIZE") == "1"
     return found._replace(devices=None) if alone or "JAX_LOCAL_DEVICE_IDS" in os.environ else found
 
 

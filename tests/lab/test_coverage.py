@@ -4,9 +4,12 @@ import runpy
 from pathlib import Path
 
 import numpy as np
-from oracles import noisy_line_variance
+from oracles import noise_variance, noisy_line_variance
 
 import jaxpoly as jp
+from jaxpoly._lab.experiment import checked
+from jaxpoly._lab.measure import measure
+from jaxpoly._lab.tuned import estimate
 
 STUDY = runpy.run_path(str(Path(__file__).parents[2] / "experiments" / "coverage.py"))
 SEEDS, TRIALS = 40, 10_000
@@ -25,3 +28,16 @@ def test_the_variance_at_the_edge_agrees_with_quadrature():
     result = jp.bias_variance(**setup, trials=10**6)
     assert abs(result.variance[0] / 1e12 - noisy_line_variance(4)) < 4e-12 * result.variance_se[0]
     assert result.variance_se[0] < 1e-3 * result.variance[0]
+
+
+def test_the_variance_at_the_edge_agrees_with_another_sampler():
+    setup = STUDY["SETUPS"]["degree 6, 14 points"] | {"noise": 1e6}
+    result, (expected, doubt) = jp.bias_variance(**setup, trials=300_000), noise_variance(6, 14)
+    error = np.hypot(result.variance_se[0] / 1e12, doubt)
+    assert abs(result.variance[0] / 1e12 - expected) < 4 * error < 0.03 * expected
+
+
+def test_strays_at_a_high_degree_do_not_spoil_the_fits():
+    """The three-term recurrence would leave this variance 4% low."""
+    setup = checked("x", 12, points=26, noise=1)
+    assert not estimate.plan_and_numbers(setup, measure(setup))[0].model.quick

@@ -41,8 +41,8 @@ def cost(points: int, counts: tuple[int, ...]) -> int:
 
 def chunk_shape(points: int, counts: tuple[int, ...]) -> tuple[int, int]:
     """How many blocks to fit at once, and how many datasets in each: powers of two."""
-    chunk = _power_of_two(_for_device(CHUNK_COST) // cost(points, counts))
-    affordable = _power_of_two(BLOCK_BYTES // _bytes(points, counts))
+    chunk = power_of_two(_for_device(CHUNK_COST) // cost(points, counts))
+    affordable = power_of_two(BLOCK_BYTES // _bytes(points, counts))
     lanes = max(chunk // BLOCKS, min(SLOTS, affordable), REPLICATES)
     return max(chunk // lanes, 1), lanes
 
@@ -112,11 +112,11 @@ def _at_once(plan: Plan, draws: Draws) -> int:
 
 
 def _bytes(points: int, counts: tuple[int, ...]) -> int:
-    """A bound on one dataset's memory: some copies of its basis, and under a ridge their products."""
+    """A generous bound on one dataset's memory: some copies of its basis, and their products."""
     return cost(points, counts) * (48 + max(counts))
 
 
-def _power_of_two(limit: int) -> int:
+def power_of_two(limit: int) -> int:
     """The greatest that does not pass the limit, or 0."""
     return 2 ** limit.bit_length() // 2
 

@@ -32,7 +32,7 @@ MOST_SPOILED = 2e-5  # of the variance: below the error bar of 10⁹ trials near
 
 
 class Averages(NamedTuple):
-    """In the measure's unit. Along the first axis: of all the datasets, then less each replicate."""
+    """In the measure's unit. The first is of all the datasets; the rest leave out a replicate."""
 
     mean: np.ndarray  # (..., degrees, nodes), less the reference
     variance: np.ndarray

@@ -12,6 +12,7 @@ import numpy as np
 from jaxpoly._lab.experiment import Setup
 from jaxpoly._lab.findings import Findings
 from jaxpoly._lab.measure import Measure, mean_noise, measure, pieces
+from jaxpoly._lab.noise import noise_at
 from jaxpoly._lab.target import survey, values
 
 NOISY_DATASETS = 2**16  # behind the median, which leaves it an error of 1% at most
@@ -38,8 +39,7 @@ def exactly(setup: Setup, design: np.ndarray) -> Findings:
     nodes, counts, n = measure(setup), setup.counts, len(design)
     unit, y = nodes.unit, values(setup.target, design) / nodes.unit
     solved = _solve(setup, design, y)
-    curve = setup.noise_curve
-    sd = (np.full(n, setup.noise) if curve is None else values(curve, design, "noise")) / unit
+    sd = noise_at(setup.noise_curve, setup.noise, design) / unit
     trained, cov = _misses(solved, counts, design, y, np.ones(n)), _gram(solved, design, sd**2)
     if setup.test_x is None:
         seen = survey(setup.target, *setup.domain)

@@ -231,7 +231,8 @@ def _ridge_noise(solution: Any, basis: Any) -> tuple[Array, Array]:
     at_data, norm = basis_values(solution), stacked(solution.steps).norm[:, None]
     scaled, k = stacked(basis) / norm, np.arange(len(norm))
     twice_below = (1 + np.sign(k[:, None] - k)).astype(scaled.dtype)[..., None]
-    gram = stored(sums(at_data[:, None] * at_data, axis=2)[0])
+    # Row by row, or XLA would write every product at every point to memory.
+    gram = lax.map(lambda q: sums(q * at_data, axis=1)[0], at_data)
     to_variance = scaled * sums((gram * twice_below)[:, :, None] * scaled, axis=1)[0]
     hat, diagonal = gram / norm, (twice_below == 1)
     terms = hat * (hat.swapaxes(0, 1) * twice_below - 2 * diagonal)

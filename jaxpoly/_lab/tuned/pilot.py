@@ -9,13 +9,14 @@ from jaxpoly._lab import verdict
 from jaxpoly._lab.experiment import Setup
 from jaxpoly._lab.measure import Measure
 from jaxpoly._lab.tuned import devices, warp, windows
-from jaxpoly._lab.tuned.kernel import SAMPLE, SLOTS, Numbers, Plan, Sample
+from jaxpoly._lab.tuned.kernel import SAMPLE, Numbers, Plan, Sample
 from jaxpoly._lab.tuned.sampling import Draws, Proposal, fresh_draws
 from jaxpoly._lab.tuned.windows import Windows
 
 ROUNDS = 3  # of learning the warp
 FEW = 6  # up to this many exact points, the warp alone finds the clusters, and more precisely
-CHEAP = 2**14  # the cost of a dataset up to which a pilot may be larger than the real run
+SMALL_WORK = 2**24  # in units of `devices.cost`: only this little may outweigh the real run
+LEAST_SAMPLE = 32  # enough for the sample curves
 NOISY_SAMPLES = 4  # noise scatters the errors widely, so their median takes more datasets
 TRIALS_PER_SAMPLE = 6 * SAMPLE  # but the further samples stay a small part of the run
 # Windows leave the errors with a standard deviation of one or two times their mean, and spoil the
@@ -91,9 +92,8 @@ def tune(setup: Setup, measure: Measure, plan: Plan, numbers: Numbers, finite: n
 
 
 def _sample_size(setup: Setup, plan: Plan) -> int:
-    if devices.cost(setup.points, plan.counts) <= CHEAP:
-        return SAMPLE
-    return min(max(2 ** (setup.trials.bit_length() - 1), SLOTS), SAMPLE)
+    wanted = max(setup.trials, SMALL_WORK // devices.cost(setup.points, plan.counts), LEAST_SAMPLE)
+    return min(devices.power_of_two(wanted), SAMPLE)
 
 
 def _with_noise(

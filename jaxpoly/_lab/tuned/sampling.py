@@ -133,7 +133,7 @@ def _squeezed(windows: Windows, t: Array) -> tuple[Array, Array]:
 
 def _chebyshev(coef: Array, t: Array) -> Array:
     """Clenshaw's recurrence."""
-    later, last = coef[-1], 0.0
+    later, last = coef[-1], jnp.zeros_like(coef[-1])
     for k in reversed(range(1, len(coef) - 1)):
         later, last = 2 * t * later + (coef[k] - last), later
     return t * later + (coef[0] - last)

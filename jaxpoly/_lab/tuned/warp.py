@@ -46,7 +46,7 @@ def improved(warp: Warp, unwarped: np.ndarray, errors: np.ndarray) -> Warp:
 
 
 def tamed(warp: Warp, points: int) -> Warp:
-    """Pull a warp toward none. A dataset's weight is a product over its points, so soon runs wild."""
+    """Pull a warp toward none, since a weight is a product over the points and soon runs wild."""
     unevenness = np.var(chebyshev.chebval((_EDGES[1:] + _EDGES[:-1]) / 2, warp.slope))
     allowed = TAME_SQUARE ** (1 / points) - 1
     strength = math.sqrt(allowed / unevenness) if unevenness > allowed else 1
