@@ -1,7 +1,10 @@
 """Bias² and variance along x in the main job, and how fast each sampler finds the exact answer."""
 
+from collections.abc import Iterator
+
 import numpy as np
-from _script import output_folder
+from _script import save
+from matplotlib.figure import Figure
 
 import jaxpoly as jp
 from jaxpoly import plot
@@ -17,8 +20,8 @@ def exact_variance(x: np.ndarray) -> float:
     return np.mean(((u**2 / 6 - 2 * u * mean_log + 1) ** 5 - (u * mean_log - 1) ** 10) / u**2)
 
 
-def main() -> None:
-    out, result, exact = output_folder(__doc__), jp.bias_variance(test_x=GRID), exact_variance(GRID)
+def figures() -> Iterator[tuple[str, Figure]]:
+    result, exact = jp.bias_variance(test_x=GRID), exact_variance(GRID)
     figure, panels = plot.canvas(2, title="Much the same bias, far more variance (note the scales)")
     for row, axes in enumerate(panels):
         plot.stacked_errors(axes, result, row)
@@ -26,7 +29,7 @@ def main() -> None:
             f"Degree {result.degrees[row]}: bias² {result.bias2[row]:.3g}, "
             f"variance {result.variance[row]:.3g}."
         )
-    figure.savefig(out / "bias_variance.png")
+    yield "bias_variance", figure
 
     print(f"The exact variance of degree 4 on this grid is {exact:.6f}.")
     figure, (axes,) = plot.canvas(title="The variance of degree 4: error against the exact answer")
@@ -48,8 +51,8 @@ def main() -> None:
         )
     axes.yaxis.set_major_formatter("{x:g}%")
     plot.label(axes, "trials", f"RMS error over {SEEDS} seeds")
-    figure.savefig(out / "convergence.png")
+    yield "convergence", figure
 
 
 if __name__ == "__main__":
-    main()
+    save(figures(), __doc__)

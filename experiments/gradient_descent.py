@@ -1,17 +1,19 @@
 """Fit a cubic by gradient descent, and see that a flat loss does not mean convergence."""
 
-from pathlib import Path
+from collections.abc import Iterator
 
 import numpy as np
-from _script import output_folder
-from matplotlib.animation import PillowWriter
+from _script import save
+from matplotlib.animation import Animation, FuncAnimation
 from matplotlib.axes import Axes
+from matplotlib.figure import Figure
 
 import jaxpoly as jp
 from jaxpoly import plot
 
 TRUTH, START, STEPS, RATE = [-1, -4, 2, 1], [2, 1, -1, 1], 400, 2e-4
 X, GRID = np.linspace(-3, 3, 50), np.linspace(-3, 3, 200)
+FRAMES = 20
 
 
 def draw_data(axes: Axes, y: np.ndarray, optimum: np.ndarray) -> None:
@@ -21,20 +23,22 @@ def draw_data(axes: Axes, y: np.ndarray, optimum: np.ndarray) -> None:
     )
 
 
-def animate(y: np.ndarray, run: jp.Descent, optimum: np.ndarray, path: Path) -> None:
+def animate(y: np.ndarray, run: jp.Descent, optimum: np.ndarray) -> Animation:
     figure, (axes,) = plot.canvas()
     draw_data(axes, y, optimum)
     (curve,) = axes.plot(GRID, jp.predict(START, GRID), color=plot.RED, lw=2.5, label="descent")
     plot.label(axes, "x", "y", "Step 0", loc="lower right")
-    with (writer := PillowWriter(fps=5)).saving(figure, path, dpi=80):
-        for step in [0, *np.unique(np.geomspace(1, STEPS, 20).round().astype(int))]:
-            curve.set_ydata(jp.predict(run.path[step], GRID))
-            axes.title.set_text(f"Step {step}: loss {run.losses[step]:.0f}")
-            writer.grab_frame()
+
+    def show(step: int) -> list:
+        curve.set_ydata(jp.predict(run.path[step], GRID))
+        axes.title.set_text(f"Step {step}: loss {run.losses[step]:.0f}")
+        return [curve, axes.title]
+
+    steps = [0, *np.unique(np.geomspace(1, STEPS, FRAMES).round().astype(int))]
+    return FuncAnimation(figure, show, steps)
 
 
-def main() -> None:
-    out = output_folder(__doc__)
+def figures() -> Iterator[tuple[str, Figure | Animation]]:
     y, fresh = jp.predict(TRUTH, X) + 2 * np.random.default_rng(0).normal(size=(2, len(X)))
     run, optimum = jp.descend(START, X, y, STEPS, lr=RATE), jp.solve(X, y, 3)
     least = jp.loss(optimum, X, y)
@@ -57,7 +61,7 @@ def main() -> None:
         GRID, jp.predict(run.coef, GRID), color=plot.RED, lw=2.5, label=f"after {STEPS} steps"
     )
     plot.label(axes, "x", "y")
-    figure.savefig(out / "gradient_descent_fit.png")
+    yield "gradient_descent_fit", figure
 
     figure, (left, right) = plot.canvas(
         2, title="The loss looks flat while the coefficients still move"
@@ -78,9 +82,9 @@ def main() -> None:
         handlelength=1,
         loc="upper center",
     )
-    figure.savefig(out / "gradient_descent_loss.png")
-    animate(y, run, optimum, out / "gradient_descent.gif")
+    yield "gradient_descent_loss", figure
+    yield "gradient_descent", animate(y, run, optimum)
 
 
 if __name__ == "__main__":
-    main()
+    save(figures(), __doc__)

@@ -1,7 +1,10 @@
 """Fit ten noisy points on a line with a polynomial of degree 10."""
 
+from collections.abc import Iterator
+
 import numpy as np
-from _script import output_folder
+from _script import save
+from matplotlib.figure import Figure
 
 import jaxpoly as jp
 from jaxpoly import plot
@@ -9,8 +12,8 @@ from jaxpoly import plot
 RIDGE = 1e-10
 
 
-def main() -> None:
-    out, rng = output_folder(__doc__), np.random.default_rng(0)
+def figures() -> Iterator[tuple[str, Figure]]:
+    rng = np.random.default_rng(0)
 
     def sample(points: int) -> tuple[np.ndarray, np.ndarray]:
         x = rng.uniform(0, 10, points)
@@ -30,8 +33,8 @@ def main() -> None:
     plot.label(
         axes, "x", "y", loc="upper center", bbox_to_anchor=(0.5, -0.18), ncols=2, columnspacing=1
     )
-    figure.savefig(out / "overfitting.png")
+    yield "overfitting", figure
 
 
 if __name__ == "__main__":
-    main()
+    save(figures(), __doc__)

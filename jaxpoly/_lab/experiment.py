@@ -1,5 +1,6 @@
 """The arguments of `bias_variance`, checked before any long work."""
 
+import itertools
 import math
 from collections.abc import Callable, Iterable, Mapping
 from typing import NamedTuple, TypeAlias, TypedDict
@@ -182,7 +183,7 @@ def degrees_or_models(
         return (), as_models(models)
     if isinstance(degrees, Mapping):
         raise ValueError("degrees must be whole numbers: pass learners by name, as models={...}")
-    listed = list(degrees) if np.iterable(degrees) else [degrees]
+    listed = list(itertools.islice(degrees, MAX_DEGREE + 2)) if np.iterable(degrees) else [degrees]
     if not 0 < len(listed) <= MAX_DEGREE + 1:
         raise ValueError(f"degrees must hold from 1 to {MAX_DEGREE + 1} degrees")
     return tuple(whole_number("degree", degree, 0, MAX_DEGREE) for degree in listed), ()

@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import Unpack
 
 import numpy as np
@@ -47,17 +47,19 @@ def combinations(
     noise: object,
     **options: Unpack[Options],
 ) -> list[Setup]:
-    lists = _listed("points", points), _listed("ridge", ridge), _listed("noise", noise)
+    counts = _listed("points", points)
+    lists = counts, _listed("ridge", ridge), _listed("noise", noise)
     check_size(
         "the number of combinations in a sweep", math.prod(map(len, lists)), MAX_COMBINATIONS
     )
-    if degrees is not DEGREES and np.iterable(degrees) and iter(degrees) is degrees:
-        degrees = list(degrees)  # an iterator would serve the first combination alone
+    if isinstance(degrees, Iterator):
+        degrees = _listed("degrees", degrees)  # an iterator would serve one combination alone
     setups = [
         checked(target, degrees, points=count, ridge=penalty, noise=sd, **options)
         for count, penalty, sd in itertools.product(*lists)
     ]
-    if len(lists[0]) > 1 and len({setup.points for setup in setups}) < len(set(map(int, lists[0]))):
+    given = setups[0].design is not None and not isinstance(options.get("design"), str)
+    if given and len(counts) > 1:
         raise ValueError("an array design has its own number of points, so they cannot be swept")
     return setups
 

@@ -15,6 +15,7 @@ WIDTH = 100
 NAMES = {"degree": "degree", "label": "model", "points": "points", "ridge": "ridge"}
 NAMES |= {"noise_sd": "noise sd"}
 INTERPOLATES = 1e-12  # a training error below this share of the test error is only rounding
+TRAIN_DIGITS = 3  # often it is known to eight, which would only widen the table
 EQUAL = 1e-9  # exact errors within this share of each other are the same but for rounding
 
 
@@ -79,7 +80,11 @@ def varied(rows: list[Row]) -> tuple[str, ...]:
 
 
 def name(row: Row, keys: Sequence[str]) -> str:
-    return ", ".join(row[k] if k == "label" else f"{NAMES[k]} {level(row[k])}" for k in keys)
+    """Such as "degree 4, points 20". A label needs no "model" before it, unless it is a number."""
+    worded = row["label"][:1].isalpha() or " " in row["label"]
+    return ", ".join(
+        row[key] if key == "label" and worded else f"{NAMES[key]} {level(row[key])}" for key in keys
+    )
 
 
 def bias_name(record: Record) -> str:
@@ -93,6 +98,8 @@ def _columns(record: Record, rows: list[Row]) -> dict[str, list[str]]:
             return f"roughly >= {rounded(row[key])}"
         if key == "train_mse" and row[key] < INTERPOLATES * row["median_mse"]:
             return "0"
+        if key == "train_mse" and 0 < row["train_mse_se"] < 10**-TRAIN_DIGITS * row[key]:
+            return significant(row[key], TRAIN_DIGITS)
         return with_error(row[key], row[f"{key}_se"])
 
     best = best_row(rows) if len(rows) > 1 else None

@@ -61,7 +61,7 @@ def fits(
         _draw_truth(axes, result)
         _draw_curve(axes, result, result.mean_curve[row], RED, "--", "mean of all fits")
         axes.set_ylim(lo, hi)
-        label(axes, "x", "y", _title(result, row), legend=row == chosen[0])
+        label(axes, "x", "y", _title(result, row))
     return figure
 
 

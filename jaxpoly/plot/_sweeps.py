@@ -7,7 +7,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
-from matplotlib.ticker import MaxNLocator
+from matplotlib.ticker import LogLocator, MaxNLocator
 
 from jaxpoly._lab import table
 from jaxpoly._lab.table import Row
@@ -19,6 +19,7 @@ DEPTH = (
     1e4  # a part this many times below its row's total no longer matters, so may leave the panel
 )
 WIDE = 20  # an axis whose ends differ by this factor is drawn in logarithms
+PLAIN_TICKS = 500  # and below this factor is marked 1, 2, 5, 10 rather than in powers of ten
 LONG_TICKS = 40  # characters in all the labels along an axis, past which they are slanted
 BAND = "± 2 standard errors"
 
@@ -27,6 +28,10 @@ class Line(NamedTuple):
     key: str  # of a row
     text: str
     colour: str
+    width: float = 2.5
+
+
+TRAINING = Line("train_mse", "training error", GREEN)
 
 
 def tradeoff(
@@ -37,7 +42,9 @@ def tradeoff(
     yscale: str = "log",
     ax: Panels = None,
 ) -> Figure:
-    """Bias², variance, noise and their sum, with the median where the sum is not to be trusted.
+    """Bias², variance, noise and their sum, beside the training error.
+
+    Where a sum is infinite or only a lower bound, the median is drawn too.
 
     Args:
         results: a `Decomposition`, a sweep, or a list of results of one experiment.
@@ -53,8 +60,14 @@ def tradeoff(
     'points'
     """
     layout = arrange(results, along)
-    lines = Line("bias2", layout.bias_name, BLUE), Line("variance", "variance", ORANGE)
-    return _figure(layout, [*lines, Line("mse", "their sum (mse)", "black")], xscale, yscale, ax)
+    lines = (
+        TRAINING._replace(width=1),
+        # The parts are wider than their sum, so that one which is all of it still shows.
+        Line("bias2", layout.bias_name, BLUE, 3.5),
+        Line("variance", "variance", ORANGE, 3.5),
+        Line("mse", "their sum (mse)", "black", 1.8),
+    )
+    return _figure(layout, lines, xscale, yscale, ax)
 
 
 def train_test(
@@ -72,7 +85,7 @@ def train_test(
     >>> train_test(result).axes[0].get_xlabel()
     'degree'
     """
-    lines = Line("train_mse", "training error", GREEN), Line("mse", "test error (mse)", "black")
+    lines = TRAINING, Line("mse", "test error (mse)", "black")
     return _figure(arrange(results, along), lines, xscale, yscale, ax)
 
 
@@ -132,19 +145,19 @@ def _limits(rows: list[Row], lines: Sequence[Line], yscale: str) -> tuple[float,
 
 def _draw_line(axes: Axes, x: np.ndarray, rows: list[Row], line: Line, joined: bool) -> None:
     y, band = _column(rows, line.key), 2 * np.nan_to_num(_column(rows, f"{line.key}_se"))
-    if line.key != "train_mse":
+    if line.key in ("variance", "mse"):
         band[_is_doubtful(rows)] = 0  # such an error bar is not to be trusted
     floor, ceiling = axes.get_ylim()
     lower, pale = np.maximum(y - band, floor), tint(line.colour, 0.25)
     if joined and len(x) > 1:
         axes.fill_between(x, lower, np.maximum(y + band, floor), color=pale, lw=0, zorder=0.5)
-        axes.plot(x, y, "o-", color=line.colour, lw=2.5, label=line.text)
+        axes.plot(x, y, "o-", color=line.colour, lw=line.width, ms=3 + line.width, label=line.text)
     else:  # nothing lies between two models
         axes.vlines(x, lower, np.maximum(y + band, floor), color=pale, lw=16, zorder=0.5)
         marker = "D" if line.key == "mse" else "o"
         axes.plot(x, y, marker, color=line.colour, ms=10, mec="white", label=line.text)
     if (below := y < floor).any():
-        _on_edge(axes, x[below], 0, "v", line.colour, "")
+        _on_edge(axes, x[below], 0, "v", line.colour, "below the scale")
     if line.key == "mse" and (above := y > ceiling).any():
         _on_edge(axes, x[above], 1, "^", RED, "only a lower bound")
 
@@ -187,6 +200,10 @@ def _scale_x(axes: Axes, layout: Arrangement, xscale: str | None) -> None:
         xscale = "log" if spans_far and not is_even and layout.along != "degree" else "linear"
     if xscale == "log" and len(positive) == len(x):
         axes.set_xscale("log")
+        if x.max() < PLAIN_TICKS * x.min() and layout.along != "ridge":
+            axes.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
+            axes.xaxis.set_major_formatter("{x:g}")
+            axes.xaxis.set_minor_formatter("")
     elif xscale == "log" and positive.size:  # with room for 0
         axes.set_xscale("symlog", linthresh=positive.min())
     elif (x == x.round()).all():

@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from matplotlib.figure import Figure
 from numpy.testing import assert_allclose
 from running import assert_refused, finish, start, strict_json
 
@@ -58,6 +59,23 @@ def test_at_gives_each_x_and_their_average(run):
     assert_allclose(row["bias2"], expected.mean())
 
 
+def test_noise_may_be_a_formula_or_a_list_and_training_error_is_shown(run):
+    x, line = np.linspace(0, 5, 5), "--design grid --degrees 0 --target 1"
+    result = run(f"{line} --noise max(x,1) 0.5,exp(0) --json")
+    variances = [np.mean(np.maximum(x, 1) ** 2), 0.25, 1]
+    assert result["setup"]["noise"] == ["max(x,1)", 0.5, 1]
+    assert_allclose([row["train_mse"] for row in result["rows"]], np.multiply(variances, 4 / 5))
+    assert "train mse" in run(f"{line} --noise x")
+
+
+def test_a_plot_shows_the_points_that_were_asked_for(run, tmp_path, monkeypatch):
+    drawn = []
+    monkeypatch.setattr(Figure, "savefig", lambda figure, path: drawn.append(figure))
+    row = run(f"--design grid --degrees 1 --at 2 --json --plot {tmp_path}/at.png")["rows"][0]
+    bar = drawn[0].axes[1].patches[0]
+    assert_allclose([bar.get_center()[0], bar.get_height()], [2, row["bias2"]])
+
+
 def test_each_panel_has_its_own_scale_labels_and_legend():
     result = jp.bias_variance()
     panels = plot.decomposition(result).axes
@@ -73,6 +91,7 @@ def test_each_panel_has_its_own_scale_labels_and_legend():
         ("--target 9^9^9", "not finite"),
         ("--trials 1.5", "whole number"),
         ("--noise nan", "noise"),
+        ("--noise 1-x", "negative"),
         ("--ridge 1 -1 --trials 1e10", "ridge"),
         ("--points 9 3 --trials 1e10", "5 unknowns"),
         ("--degrees 9-0", "must rise"),

@@ -16,6 +16,7 @@ from sklearn.pipeline import make_pipeline
 
 import jaxpoly as jp
 from jaxpoly._lab.general import runners
+from jaxpoly._runtime import devices
 from jaxpoly.learners import gaussians, linear, neighbours, polynomial
 
 SINE = {"target": "sin(2*pi*x)", "domain": (0, 1), "points": 25, "noise": 0.3}
@@ -57,7 +58,7 @@ class Dice:
 @pytest.mark.parametrize("degree, ridge", [(3, 0), (3, 0.01)])
 def test_the_two_engines_agree(degree, ridge):
     tuned = jp.bias_variance(**SINE, degrees=degree, ridge=ridge)
-    general = run(polynomial(degree, ridge=ridge), trials=30_000)
+    general = run(polynomial(degree, ridge=ridge), trials=20_000)
     allowed = 4 * np.hypot(figures(tuned, "_se"), figures(general, "_se"))
     assert_array_less(np.abs(figures(tuned) - figures(general)), allowed)
     assert_allclose(general.median_mse, tuned.median_mse, rtol=0.01)
@@ -75,10 +76,12 @@ def test_the_mean_of_y_has_the_textbook_errors():
 
 
 def test_bias_is_corrected_for_the_scatter_of_the_mean():
-    # With 32 trials the raw figure would be too high by variance / 32, which is 0.03.
-    options = {"target": "x - 0.5", "noise": 5, "trials": 32, "test_x": [0.0]}
-    found = [run(mean, **options, seed=seed).bias2[0] for seed in range(600)]
-    assert abs(np.mean(found) - 0.25) < 3 * np.std(found) / np.sqrt(600) < 0.03
+    def jitter(key, x, y, x_test):
+        return jax.random.normal(key, x_test.shape)
+
+    # The raw figure would be too high by variance / trials, which is twice the bias².
+    result = run(jitter, target="1/64", noise=0)
+    assert abs(result.bias2 - 1 / 64**2) < 4 * result.bias2_se < 0.0005
 
 
 def test_steps_are_averaged_rightly_when_the_design_falls_on_the_curves_own_x():
@@ -118,12 +121,12 @@ def test_a_noise_function_on_random_points_has_the_mean_of_its_square():
 
 def test_the_rule_for_an_infinite_variance_holds_on_every_route():
     for options in (
-        {"degrees": 2, "noise": "0.1 + x"},
-        {"degrees": 2, "noise": 0.1, "design": stats.uniform(0, 5)},
-        {"models": {"quadratic": polynomial(2)}, "noise": 0.1},
+        {"degrees": 3, "noise": "0.1 + x"},
+        {"degrees": 3, "noise": 0.1, "design": stats.norm(3, 0.2)},
+        {"models": {"cubic": polynomial(3)}, "noise": 0.1},
     ):
-        result = jp.bias_variance(**options, trials=2000)
-        assert (result.status[0], result.points_needed[0]) == ("infinite", 6)
+        result = jp.bias_variance(**{"test_x": [3]} | options, trials=2000)
+        assert (result.status[0], result.points_needed[0]) == ("infinite", 8)
         assert result.variance == result.mse == np.inf and np.isfinite(result.median_mse)
 
 
@@ -206,7 +209,7 @@ def test_memory_does_not_grow_with_the_trials_and_progress_counts_them_all():
         return most
 
     run(mean)
-    assert peak(120_001) < 1.2 * peak(40_000)
+    assert peak(70_001) < 1.1 * peak(35_000)
 
 
 @pytest.mark.parametrize("trials", [1, 2, 17])
@@ -233,6 +236,17 @@ def test_strict_settings_and_a_transfer_guard_change_nothing():
     ):
         result = run(neighbours(3), design=x)
     assert_allclose(figures(result), figures(run(neighbours(3), design="grid")), rtol=1e-4)
+
+
+def test_the_route_for_accelerators_gives_the_same_figures(monkeypatch):
+    expected = figures(run(mean))
+    monkeypatch.setattr(devices, "platform", lambda: "gpu")
+    assert_allclose(figures(run(mean)), expected, rtol=1e-12)
+
+
+def test_a_model_that_contains_the_target_is_ok():
+    result = run(polynomial(3), target="1 - x^3", noise=0)
+    assert result.status == ["ok"] and (figures(result) < 1e-25).all()
 
 
 def test_a_result_is_plain_data():

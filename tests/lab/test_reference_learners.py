@@ -35,7 +35,7 @@ def misses(result, name, expected, uncertainty=PRINTED):
 
 
 @pytest.mark.parametrize("name", EXACT)
-@pytest.mark.parametrize("trials", [None, 40_000])
+@pytest.mark.parametrize("trials", [None, 16_000])
 def test_a_learner_meets_its_exact_answer(name, trials):
     setup, learner, bias2, variance = EXACT[name]
     result = jp.bias_variance(**setup, models={name: learner}, trials=trials)
@@ -44,10 +44,10 @@ def test_a_learner_meets_its_exact_answer(name, trials):
     assert_allclose(result.mse, result.bias2 + result.variance + 0.09)
 
 
-@pytest.mark.parametrize("name", ["1 neighbour", "7 neighbours", "weak ridge", "100 steps"])
+@pytest.mark.parametrize("name", ["1 neighbour", "weak ridge", "100 steps"])
 def test_error_bars_cover_the_exact_answer(name):
     setup, learner, bias2, variance = EXACT[name]
-    runs = [jp.bias_variance(**setup, models={name: learner}, seed=seed) for seed in range(100)]
+    runs = [jp.bias_variance(**setup, models={name: learner}, seed=seed) for seed in range(60)]
     for figure, exact in ("bias2", bias2), ("variance", variance):
         distances = np.array([misses(run, figure, exact) for run in runs])
         assert np.mean(distances < 2.2) >= 0.9

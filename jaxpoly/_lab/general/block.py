@@ -96,9 +96,10 @@ def fit_and_sum(fitter: Fitter, left_out: bool, stage: Stage, block: Block) -> S
         return fitter(stage.numbers, own.seeds, *stage.pool.dataset(own.datasets), stage.x)
 
     # A learner may hold an array of points × points. Then only a few fit in memory at once.
-    excess = _largest_array(jax.make_jaxpr(jax.vmap(one))(block).jaxpr) / LARGEST_ARRAY
-    if excess <= 1:
-        return only_sum(left_out, stage, (block, jax.vmap(one)(block)))
+    together = jax.make_jaxpr(jax.vmap(one))(block)
+    if (excess := _largest_array(together.jaxpr) / LARGEST_ARRAY) <= 1:
+        predictions = Predictions(*core.jaxpr_as_fun(together)(*jax.tree.leaves(block)))
+        return only_sum(left_out, stage, (block, predictions))
     at_once = max(len(block.seeds) >> math.ceil(math.log2(excess)), 1)
     return only_sum(left_out, stage, (block, lax.map(one, block, batch_size=at_once)))
 
