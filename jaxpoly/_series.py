@@ -6,9 +6,9 @@ import jax
 import jax.numpy as jnp
 from jax import lax
 
+from jaxpoly._old_solver import Solution, Space, at_points, orthogonalise, stacked
 from jaxpoly._precision import Abscissa, Array
 from jaxpoly._runtime.reduce import maxima, sums
-from jaxpoly._solver import Solution, Space, at_points, orthogonalise, stacked
 
 
 class Model(NamedTuple):

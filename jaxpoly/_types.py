@@ -1,5 +1,6 @@
 """The types that every layer shares."""
 
+from collections.abc import Sequence
 from types import ModuleType
 from typing import TypeAlias
 
@@ -8,6 +9,9 @@ import numpy as np
 
 # Whichever the caller passed.
 Array: TypeAlias = jax.Array | np.ndarray
+
+# Arrays of one shape, indexed by k: a sequence of them, or one array with k as its first axis.
+Stack: TypeAlias = Sequence[Array] | Array
 
 # What the mathematics computes with: `_runtime.numpy_ops` or `_runtime.jax_ops`.
 Namespace: TypeAlias = ModuleType

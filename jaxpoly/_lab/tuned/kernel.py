@@ -17,7 +17,7 @@ from jaxpoly._lab.tuned.sampling import REPLICATES, Draws, across_lanes, draw, w
 from jaxpoly._precision import Abscissa, Array
 from jaxpoly._runtime.reduce import maxima, sums
 from jaxpoly._series import Frame, Model, basis_values, project
-from jaxpoly._solver import at_points, expand, stacked
+from jaxpoly._old_solver import at_points, expand, stacked
 
 SAMPLE = 4096  # datasets that a call shows in full
 SLOTS = 256  # running maxima, by trial number, from which the tail is judged

@@ -1,0 +1,192 @@
+"""Solve one series, and read off its coefficients."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from jaxpoly._solver.arnoldi import POWERS, VALUES, Metric, Solution, arnoldi
+from jaxpoly._solver.orthogonal import Space, at_points, forsythe, replay
+from jaxpoly._solver.points import Frame, Points, framed, typical_y, zeroed
+from jaxpoly._types import Array, Namespace
+
+
+class Model(NamedTuple):
+    """The powers of x from `lowest` to `degree`, less those that are `skipped`."""
+
+    degree: int
+    lowest: int = 0
+    skipped: tuple[int, ...] = ()
+
+    @property
+    def size(self) -> int:
+        """How many orthogonal polynomials it takes."""
+        return self.degree + 1 - self.lowest
+
+    @property
+    def powers(self) -> tuple[int, ...]:
+        return tuple(k for k in range(self.lowest, self.degree + 1) if k not in self.skipped)
+
+    @property
+    def unknowns(self) -> int:
+        return self.size - len(self.skipped)
+
+    @property
+    def has_constant(self) -> bool:
+        return not self.lowest and 0 not in self.skipped
+
+
+class Factored(NamedTuple):
+    """A solved series, with what it takes to draw conclusions from it."""
+
+    frame: Frame
+    offset: Array | float  # the fit is this, plus the solution
+    y: Array  # less the offset
+    penalty: Array | None  # the ridge, in the units of the weights
+    solution: Solution
+    ok: Array
+
+
+class Coefficients(NamedTuple):
+    ok: Array
+    coef: Array
+
+
+def coefficients(xp: Namespace, model: Model, passes: int, points: Points) -> Coefficients:
+    """What `solve` returns."""
+    solved = factor(xp, model, passes, points)
+    return Coefficients(solved.ok, representable(xp, model, solved, in_powers(xp, solved)))
+
+
+class LinearMap(NamedTuple):
+    """coef = y @ matrix. If the constant is `free`, y[anchor] can be taken out of y first."""
+
+    ok: Array
+    matrix: Array  # NaN if some y could give a coefficient that the dtype cannot hold
+    anchor: Array
+    free: bool
+
+
+def linear_map(xp: Namespace, model: Model, passes: int, points: Points) -> LinearMap:
+    """What `coefficients` does to any y on one concrete design."""
+    solved, ridge = factor(xp, model, passes, points), points.series.ridge
+    weight = zeroed(xp, points.present, xp.ones_like(solved.y))
+    weight = weight if points.weight is None else points.weight
+    powers = (
+        xp.stack(solved.solution.basis[POWERS]) * xp.stack(solved.solution.inverse_norms)[:, None]
+    )
+    matrix = (
+        (at_the_points(xp, solved) * weight).T
+        @ powers
+        * np.isin(range(model.degree + 1), model.powers)
+    )
+    in_range = solved.frame.gain**model.degree > xp.smallest_normal(matrix) ** 0.5
+    free = model.has_constant and (ridge is None or ridge[0] == 0)
+    return LinearMap(
+        solved.ok, xp.where(solved.ok & in_range, matrix, math.nan * matrix), weight.argmax(), free
+    )
+
+
+def factor(
+    xp: Namespace,
+    model: Model,
+    passes: int,
+    points: Points,
+    *,
+    typical: Array | None = None,
+    also_at: Array | None = None,
+    with_powers: bool = True,
+) -> Factored:
+    """Solve by Forsythe's recurrence, or by Arnoldi's with some `passes`.
+
+    The basis is written at the points, in powers of x, and at the t in `also_at`.
+    """
+    series = points.series
+    frame, t = framed(xp, points)
+    penalty = None if series.ridge is None else series.ridge * points.unit**2
+    offset, y = lowered(xp, model, points, typical)
+    start = _lowest_power(xp, model, frame, series.x, series.x_low)
+    start = zeroed(xp, points.present, start)
+
+    others: list[Space] = []
+    if with_powers or passes:
+        first = xp.one_hot(model.lowest, model.degree + 1, frame.gain)
+        first = first * reach(xp, frame) ** -model.lowest if model.lowest else first
+        others.append(frame.powers(xp, first))
+    if also_at is not None:
+        x = frame.centre + (frame.centre_low + also_at / frame.gain)
+        others.append(at_points(also_at, _lowest_power(xp, model, frame, x, None)))
+
+    if passes:
+        skipped = np.isin(range(model.degree + 1), model.skipped) if model.skipped else None
+        prior = 0.0 if penalty is None else -offset * first
+        metric = Metric(points.weight, penalty, prior, model.lowest, xp.indexable(skipped))
+        solution = arnoldi(xp, [at_points(t, start), *others], y, metric, model.size, passes)
+    else:
+        last, terms, ok = forsythe(xp, t, start, y, points.weight, model.size)
+        basis = [terms.q, *[replay(xp, terms, space) for space in others]]
+        inverse_norms = xp.each(lambda norm: 1 / norm, terms.norm)
+        solution = Solution(basis, inverse_norms, terms.amount, terms.alive, last.residual, ok)
+    ok = solution.ok & points.valid & (abs(solution.amounts[-1]) < math.inf)
+    return Factored(frame, offset, y, penalty, solution, ok)
+
+
+def lowered(
+    xp: Namespace, model: Model, points: Points, typical: Array | None = None
+) -> tuple[Array | float, Array]:
+    """A typical y, if the model's constant is free to make up for it, and y less that."""
+    series, offset, y = points.series, 0.0, points.series.y
+    if model.has_constant:
+        offset = typical_y(xp, points) if typical is None else typical
+        offset = offset if series.ridge is None else xp.where(series.ridge[0] == 0, offset, 0.0)
+        y = zeroed(xp, points.present, y - offset)
+    return offset, y if series.y_low is None else xp.opaque(y) + series.y_low
+
+
+def in_powers(xp: Namespace, solved: Factored) -> Array:
+    """The fit's coefficients."""
+    coef = xp.combine(solved.solution.amounts, solved.solution.basis[POWERS])
+    return xp.add_to_first(coef, solved.offset)
+
+
+def at_the_points(xp: Namespace, solved: Factored) -> Array:
+    """Each qₖ at each point, as `(size, n)`."""
+    return xp.stack(solved.solution.basis[VALUES])
+
+
+def representable(xp: Namespace, model: Model, solved: Factored, coef: Array) -> Array:
+    """The coefficients, with NaN where the fit failed or where the dtype cannot hold one."""
+    amounts, gain = solved.solution.amounts, solved.frame.gain
+    tiny = xp.smallest_normal(coef)
+    faint = tiny / xp.epsilon(coef)  # a typical size at which underflow is more than rounding
+    height = (
+        sum(map(abs, amounts)) if isinstance(amounts, tuple) else xp.total(abs(xp.stack(amounts)))
+    )
+    top = gain**model.degree
+    in_range = (top > tiny) & (top * height > faint) & xp.surely_finite(coef, coef)
+    if not model.skipped and xp.surely(solved.ok & in_range):
+        return coef
+    scales = xp.powers_of(xp.constant(gain), model.degree + 1)
+    underflows = (scales < tiny) | ((abs(coef) < tiny) & (scales * height < faint))
+    held = xp.isfinite(coef) & ~(underflows & (height > 0) & (scales < 1))
+    coef = xp.where(held, coef, math.nan)
+    if model.unknowns <= model.degree:
+        coef = xp.where(along(np.isin(range(model.degree + 1), model.powers), gain), coef, 0.0)
+    return xp.where(solved.ok, coef, math.nan)
+
+
+def reach(xp: Namespace, frame: Frame) -> Array:
+    """The greatest |x|, or 1 if that is 0."""
+    farthest = xp.maximum(-frame.least, frame.greatest)
+    return xp.where(farthest > 0, farthest, 1.0)
+
+
+def along(values: Array, lanes: Array) -> Array:
+    """An array that is the same in every lane, with an axis for the lanes if there is one."""
+    return values[..., None] if lanes.ndim else values
+
+
+def _lowest_power(xp: Namespace, model: Model, frame: Frame, x: Array, low: Array | None) -> Array:
+    if not model.lowest:
+        return xp.ones_like(x)
+    return ((x if low is None else x + low) / reach(xp, frame)) ** model.lowest

@@ -1,0 +1,141 @@
+"""Polynomials in Newton's form, on nodes that are the data's own x.
+
+Replaying the recurrence at an isolated x is unstable, and powers of x cancel. Interpolating the
+values that the solver found is neither, if the nodes are taken in Leja's order: each as far as
+possible from those before it. L. Reichel (1990), Newton interpolation at Leja points, BIT 30.
+"""
+
+import functools
+from typing import NamedTuple
+
+import numpy as np
+
+from jaxpoly._solver.factor import along
+from jaxpoly._types import Array, Namespace, Stack
+
+
+class Newton(NamedTuple):
+    """Rows of polynomials in u: Σₖ coef[k, row] ωₖ, with ωₖ₊₁ = ωₖ · (u − nodes[k]) · gains[k].
+
+    The last row has the full degree, and each row before it has one less than the next.
+    """
+
+    nodes: Array  # (degree + 1,)
+    gains: Array  # (degree + 1,), which keep ωₖ near 1; the last is not used
+    coef: Array  # (degree + 1, rows)
+
+
+def horner(nodes: Array, gains: Array, coef: Array, u: Array) -> Array:
+    """One polynomial at u."""
+    total = coef[-1] + 0 * u
+    for k in reversed(range(len(coef) - 1)):
+        total *= u - nodes[k]  # in place for NumPy, and a new array for JAX
+        total *= gains[k]
+        total += coef[k]
+    return total
+
+
+def rows_at(form: Newton, u: Array) -> Array:
+    """Every row at u, as `(rows, len(u))`."""
+    return horner(form.nodes, form.gains, form.coef[:, :, None], u)
+
+
+class _Node(NamedTuple):
+    product: Array  # of each candidate's trust and its distances to the nodes before
+    place: Array
+    u: Array
+    gain: Array
+
+
+class _Remainder(NamedTuple):
+    values: Array
+    coef: Array
+
+
+def interpolate(xp: Namespace, u: Array, trust: Array, rows: Stack, size: int) -> Newton:
+    """Polynomials with `size` coefficients, from their values at the candidates u.
+
+    `trust` is inversely proportional to the rounding error of the values at each candidate.
+    """
+
+    def chosen(product: Array) -> _Node:
+        place, greatest = xp.arg_greatest(product)
+        gain = 1 / xp.where(greatest > 0, greatest, 1.0)
+        return _Node(product * gain, place, xp.pick(u, place), gain)
+
+    def following(last: _Node, _: int) -> _Node:
+        return chosen(last.product * xp.constant(abs(u - last.u)))
+
+    leja = xp.unfold(following, chosen(xp.constant(trust)), size)[1]
+    nodes, gains = xp.stack(leja.u), xp.stack([*leja.gain[1:], leja.gain[0]])
+    values = xp.pick_each(rows, xp.stack(leja.place))
+
+    # Divided differences: step k takes out the term that is fixed by node k.
+    gaps = (nodes - nodes[:, None]) * gains[:, None]
+    later = along(_staircase(size, size, 1), gains[0])
+    inverse_gaps = xp.reciprocal(gaps, later & (gaps != 0))[:, :, None]
+
+    def divided(last: _Remainder, k: int) -> _Remainder:
+        rest = (last.values - last.coef) * inverse_gaps[k - 1]
+        return _Remainder(rest, rest[k])
+
+    coef = xp.stack(xp.unfold(divided, _Remainder(values, values[0]), size)[1].coef)
+    # Above a row's own degree there is only rounding, which extrapolation would magnify.
+    return Newton(
+        nodes, gains, coef * along(_staircase(size, len(rows), len(rows) - size), gains[0])
+    )
+
+
+def derivative(xp: Namespace, form: Newton) -> Newton:
+    """Each row's derivative."""
+    if len(form.nodes) == 1:
+        return form._replace(coef=0 * form.coef)
+    u, coef = form.nodes, form.coef[:, :, None]
+    value, slope = coef[-1] + 0 * u, 0.0
+    for k in reversed(range(len(u) - 1)):
+        factor = (u - u[k]) * form.gains[k]
+        value, slope = value * factor + coef[k], slope * factor + value * form.gains[k]
+    return interpolate(xp, u, trust_in(xp, slope), slope, len(u) - 1)
+
+
+def integral(xp: Namespace, form: Newton, bounds: Array, start: Array) -> Newton:
+    """Each row's integral from `start`. It needs one more node, from between the `bounds`."""
+    size, first = len(form.nodes), form.nodes[0]
+    width = xp.where(bounds[1] > bounds[0], bounds[1] - bounds[0], 1.0)
+    more = bounds[0] + width * along(xp.like(spread_out(size + 1), first), first)
+    u = xp.concatenate(xp.broadcast_lanes(form.nodes, xp.constant(more)))
+    places, weights = np.polynomial.legendre.leggauss(size // 2 + 1)
+    half, area = (u - first) / 2, 0.0
+    for place, weight in zip(places.tolist(), weights.tolist(), strict=True):
+        area = area + weight * half * rows_at(form, first + half * (1 + place))
+    # The area up to the first node is exactly 0, so no node is to be trusted more.
+    trust = trust_in(xp, area)
+    trust = xp.where(half == 0, 2 * xp.extremes(trust, half != 0)[1], trust)
+    whole = interpolate(xp, u, trust, area, size + 1)
+    return whole._replace(coef=xp.add_to_first(whole.coef, -rows_at(whole, start[None])[:, 0]))
+
+
+def in_powers_of(xp: Namespace, form: Newton, origin: Array, unit: Array) -> Array:
+    """Each row's coefficients in powers of (u − origin) / unit, as `(degree + 1, rows)`."""
+    total = xp.zeros_like(form.coef)
+    for k in reversed(range(len(total))):
+        total = (xp.raised(total) * unit + (origin - form.nodes[k]) * total) * form.gains[k]
+        total = xp.add_to_first(total, form.coef[k])
+    return total
+
+
+def trust_in(xp: Namespace, rows: Array) -> Array:
+    """Rounding errors go with the size of the values."""
+    sizes = xp.constant(xp.total(abs(rows)))
+    least = xp.extremes(sizes, sizes > 0)[0]
+    return xp.where(sizes > 0, least / xp.where(sizes > 0, sizes, 1.0), 1.0)
+
+
+def spread_out(count: int) -> np.ndarray:
+    """Chebyshev points of (0, 1), on which interpolation is well conditioned."""
+    return (1 + np.polynomial.chebyshev.chebpts1(count)) / 2
+
+
+@functools.cache
+def _staircase(height: int, width: int, shift: int) -> np.ndarray:
+    return np.arange(width) >= np.arange(height)[:, None] + shift

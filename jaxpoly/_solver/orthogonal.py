@@ -1,0 +1,97 @@
+"""Least squares by polynomials that are orthogonal on the data.
+
+With q₀, q₁, … orthogonal under ⟨a, b⟩ = Σ weight·a·b, the fit of every degree is a partial sum of
+cₖ qₖ, where cₖ = ⟨y, qₖ⟩ / ⟨qₖ, qₖ⟩. Each qₖ₊₁ comes from t·qₖ, so it takes only elementwise
+arithmetic and sums, which vectorise across series and differentiate correctly.
+
+G. E. Forsythe (1957), Generation and use of orthogonal polynomials for data-fitting with a digital
+computer, J. SIAM 5(2).
+"""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+from jaxpoly._types import Array, Namespace, Stack
+
+# t spans this much. Monic orthogonal polynomials then neither grow nor shrink with their degree.
+SPAN = 4.0
+
+# The cosine, in rounding errors, up to which two polynomials count as orthogonal. It is also about
+# the relative error of the fit.
+MOST_DRIFT = 1024
+
+
+class Space(NamedTuple):
+    """A way to write polynomials down: q₀, and how to multiply a polynomial by t − α."""
+
+    start: Array
+    times: Callable[[Array, Array | float], Array]
+
+
+class Term(NamedTuple):
+    """qₖ at the points, and what it contributes. In a stack, each field has an entry per k."""
+
+    q: Array
+    previous: Array | float
+    norm: Array  # ⟨qₖ, qₖ⟩
+    alpha: Array
+    beta: Array
+    amount: Array  # cₖ
+    residual: Array  # of the fit up to qₖ
+    alive: Array  # whether the points determine q₀ … qₖ
+
+
+def at_points(t: Array, start: Array) -> Space:
+    """Polynomials as their values at the points t."""
+    return Space(start, lambda q, alpha: (t - alpha) * q)
+
+
+def recur(space: Space, q: Array, previous: Array | float, alpha: Array, beta: Array) -> Array:
+    """The three-term recurrence: qₖ₊₁ = (t − α) qₖ − β qₖ₋₁."""
+    return space.times(q, alpha) - beta * previous
+
+
+def forsythe(
+    xp: Namespace, t: Array, start: Array, y: Array, weight: Array | None, size: int
+) -> tuple[Term, Term, Array]:
+    """Project y on `size` polynomials. Returns the last term, the stack of all, and `ok`.
+
+    The recurrence loses orthogonality on outlying or clustered points, and is then not `ok`.
+    """
+    space, eps = at_points(t, start), xp.epsilon(y)
+    least_beta = eps**0.5  # any smaller, and half of the digits of qₖ have cancelled
+
+    def first() -> Term:
+        norm, moment, overlap = xp.dots(weight, start, start, t * start, y)
+        amount = overlap / norm
+        return Term(start, 0.0, norm, moment / norm, 0 * norm, amount, y - amount * start, norm > 0)
+
+    def following(last: Term, _: int) -> Term:
+        q = xp.stored(recur(space, last.q, last.previous, last.alpha, last.beta))
+        norm, moment, overlap = xp.dots(weight, q, q, t * q, last.residual)
+        beta, amount = norm / last.norm, overlap / norm
+        alive = last.alive & (beta > least_beta)
+        return Term(q, last.q, norm, moment / norm, beta, amount, last.residual - amount * q, alive)
+
+    last, terms = xp.unfold(following, first(), size)
+    ok = last.alive
+    if size > 1:  # Lost orthogonality shows against q₀. Symmetry hides it in one q, not in two.
+        newest = (last.q, last.previous) if size > 2 else (last.q,)
+        allowed = (MOST_DRIFT * eps) ** 2 * terms.norm[0]
+        for back, drift in enumerate(xp.dots(weight, start, *newest), 1):
+            ok = ok & (drift * drift < allowed * terms.norm[size - back])
+    return last, terms, ok
+
+
+class _Pair(NamedTuple):
+    q: Array
+    previous: Array | float
+
+
+def replay(xp: Namespace, terms: Term, space: Space) -> Stack:
+    """The same polynomials, written in another space."""
+
+    def following(last: _Pair, k: int) -> _Pair:
+        return _Pair(recur(space, *last, terms.alpha[k - 1], terms.beta[k - 1]), last.q)
+
+    return xp.unfold(following, _Pair(space.start, 0.0), len(terms.norm))[1].q

@@ -1,0 +1,113 @@
+"""One series as the solver wants it: gaps as zero weights, and x mapped to a short interval."""
+
+import math
+from typing import NamedTuple
+
+from jaxpoly._solver.orthogonal import SPAN, Space
+from jaxpoly._types import Array, Namespace
+
+
+class Series(NamedTuple):
+    """The caller's data. x is `x + x_low`, so that timestamps survive too few digits; y alike."""
+
+    x: Array
+    y: Array
+    sigma: Array | None = None
+    ridge: Array | None = None  # for each coefficient
+    x_low: Array | None = None
+    y_low: Array | None = None
+
+
+class Points(NamedTuple):
+    """A series with zeros at its gaps."""
+
+    series: Series
+    present: Array | None  # None if all are
+    weight: Array | None  # (unit / sigma)²
+    unit: Array | float  # the least sigma, divided out so that weights cannot overflow
+    count: Array | int
+    valid: Array | bool  # no infinite data, no sigma ≤ 0 and no ridge < 0
+
+
+class Frame(NamedTuple):
+    """The map t = (x − centre − centre_low) · gain.
+
+    The centre is the point of the range that is nearest to 0. So t keeps every digit that x has,
+    whether x is calendar years or spans many decades.
+    """
+
+    centre: Array
+    centre_low: Array | float
+    gain: Array
+    least: Array
+    greatest: Array
+
+    def powers(self, xp: Namespace, start: Array) -> Space:
+        """Polynomials as their coefficients in powers of x."""
+        gain, shift = self.gain, (self.centre + self.centre_low) * self.gain
+        return Space(start, lambda p, alpha: xp.raised(p) * gain - (shift + alpha) * p)
+
+
+def is_present(xp: Namespace, x: Array, y: Array | None, sigma: Array | None) -> Array:
+    """Which points count: those with no NaN in x or y, and a sigma short of infinite."""
+    present = ~xp.isnan(x) if y is None else ~(xp.isnan(x) | xp.isnan(y))
+    return present if sigma is None else present & (sigma != math.inf)
+
+
+def screened(xp: Namespace, series: Series, look_at_y: bool = True) -> Points:
+    """Find the gaps. Without `look_at_y`, one in y makes the fit NaN."""
+    x, y, sigma, ridge = series[:4]
+    present, count, valid = None, len(x), True
+    if not xp.surely_finite(x, y) or not (sigma is None or xp.surely(_is_usable(sigma))):
+        counted = is_present(xp, x, y if look_at_y else None, sigma)
+        present = xp.isfinite(x) & xp.isfinite(y) if look_at_y else xp.isfinite(x)
+        present = present if sigma is None else present & _is_usable(sigma)
+        count, offered = xp.counts(present, counted)
+        valid = count == offered
+        # 0 * NaN is NaN, in values and in gradients, so the data go along with the weight.
+        x, y, x_low, y_low = (zeroed(xp, present, a) for a in (x, y, series.x_low, series.y_low))
+        series = Series(xp.stored(x), xp.stored(y), sigma, ridge, x_low, y_low)
+    if ridge is not None:
+        allowed = (ridge >= 0) & (ridge < math.inf)
+        series, valid = series._replace(ridge=xp.where(allowed, ridge, 0)), valid & allowed.all(0)
+    if sigma is None:
+        return Points(series, present, None, 1.0, count, valid)
+    least = xp.extremes(sigma, present)[0]
+    unit = xp.where(least > 0, least, 1.0)
+    ratio = unit / (sigma if present is None else xp.where(present, sigma, unit))
+    return Points(
+        series, present, xp.stored(zeroed(xp, present, ratio * ratio)), unit, count, valid
+    )
+
+
+def zeroed(xp: Namespace, present: Array | None, values: Array | None) -> Array:
+    """The values, with 0 at the gaps."""
+    return values if present is None or values is None else xp.where(present, values, 0.0)
+
+
+def framed(xp: Namespace, points: Points) -> tuple[Frame, Array]:
+    """The frame of some points, and their t."""
+    least, greatest = xp.extremes(points.series.x, points.present)
+    centre = xp.where(least > 0, least, xp.where(greatest < 0, greatest, 0.0))
+    moved, centre_low, half = points.series.x - centre, 0.0, greatest / 2 - least / 2
+    if points.series.x_low is not None:
+        moved = xp.opaque(moved) + points.series.x_low
+        bottom, top = xp.extremes(moved, points.present)
+        centre_low = xp.where(centre > 0, bottom, xp.where(centre < 0, top, 0.0))
+        moved, half = moved - centre_low, top / 2 - bottom / 2
+    gain = (SPAN / 2) / xp.where(half > 0, half, xp.where(centre == 0, 1.0, abs(centre)))
+    t = xp.stored(zeroed(xp, points.present, moved * gain))
+    return Frame(centre, centre_low, gain, least, greatest), t
+
+
+def typical_y(xp: Namespace, points: Points) -> Array:
+    """The y of a point that counts most. Taking it out first keeps a small signal on a large y."""
+    y, weight = points.series.y, points.weight
+    if weight is None and points.present is None:
+        return xp.constant(y[0])
+    heaviest = points.present if weight is None else weight > 0.5
+    return xp.extremes(y, heaviest)[1]
+
+
+def _is_usable(sigma: Array) -> Array:
+    return (sigma > 0) & (sigma < math.inf)

@@ -1,0 +1,90 @@
+"""The sigma to expect of a new point, from the sigmas of the data around it."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from jaxpoly._solver.points import Points, zeroed
+from jaxpoly._types import Array, Namespace
+
+MOST_KEPT = 128  # points, which is enough to show a trend and keeps a fit small
+BINS = 16
+
+# Sigma varies with x if neighbours differ by less than this share of what any two points do.
+# Three sigmas in even steps give 0.5, and unrelated ones about 1 ± 1/√n. J. von Neumann (1941),
+# Distribution of the ratio of the mean square successive difference to the variance, Ann. Math.
+# Statist. 12(4).
+SMOOTH = 0.6
+
+
+class Sigmas(NamedTuple):
+    """In units of the least sigma."""
+
+    u: Array  # of some of the points, the first and the last among them
+    values: Array  # 0 at a gap
+    typical: Array  # the root mean square of all
+
+
+class Profile(NamedTuple):
+    """Knots to interpolate between, in rising order."""
+
+    u: np.ndarray
+    values: np.ndarray
+
+
+def sampled(xp: Namespace, points: Points, origin: Array) -> Sigmas:
+    """What a fit keeps of its sigmas."""
+    series, present = points.series, points.present
+    u = series.x - origin if series.x_low is None else (series.x - origin) + series.x_low
+    values = zeroed(xp, present, series.sigma) / points.unit
+    typical = xp.length(values) / xp.sqrt(xp.like(xp.maximum(points.count, 1), u))
+    if len(u) > MOST_KEPT:
+        # Steps of the golden ratio spread out evenly, and fall in with no period of the data.
+        places = (np.arange(MOST_KEPT - 2) * (5**0.5 - 1) / 2 % 1 * len(u)).astype(int)
+        sides = (a if present is None else xp.where(present, a, math.inf) for a in (u, -u))
+        ends = [side.argmin(0) for side in sides]
+        u, values = (
+            xp.concatenate(
+                xp.broadcast_lanes(a[places], xp.stack([xp.pick(a, end) for end in ends]))
+            )
+            for a in (u, values)
+        )
+    return Sigmas(*xp.constant((u, values, typical)))
+
+
+def profile(sigmas: Sigmas) -> Profile:
+    """The root mean square in bins of x, or everywhere if sigma does not vary with x. In NumPy."""
+    u, values = np.broadcast_arrays(np.where(sigmas.values > 0, sigmas.u, np.inf), sigmas.values)
+    order = np.argsort(u, 0, kind="stable")
+    u, values = (np.take_along_axis(a, order, 0) for a in (u, values))
+    kept, count = values > 0, np.maximum(np.count_nonzero(values, 0), 1)
+    u, logs = np.where(kept, u, 0), np.log(np.where(kept, values, 1))
+
+    neighbours = (np.diff(logs, axis=0) ** 2 * kept[1:]).sum(0)
+    any_two = 2 * ((logs - logs.sum(0) / count) ** 2 * kept).sum(0)
+    varies = neighbours < any_two * np.maximum(SMOOTH, 1 - 2 / np.sqrt(count))
+
+    # Bins narrow toward the ends, where there is nothing to interpolate from. None is empty.
+    rank = np.arange(len(u)).reshape(-1, *[1] * count.ndim)
+    steps = np.arange(BINS + 1).reshape(-1, *rank.shape[1:])
+    spare = np.maximum(count - BINS, 0)
+    edges = np.minimum(steps, count) + np.rint(np.sin(steps * np.pi / (2 * BINS)) ** 2 * spare)
+    firsts = np.minimum(edges[:-1], count - 1)
+    knots = []
+    for first, stop in zip(firsts, np.maximum(edges[1:], firsts + 1), strict=True):
+        shares = ((first <= rank) & (rank < stop)) / (stop - first)
+        knots.append([(shares * u).sum(0), np.sqrt((shares * values * values).sum(0))])
+    places, levels = np.swapaxes(knots, 0, 1)
+    return Profile(np.maximum.accumulate(places), np.where(varies, levels, sigmas.typical))
+
+
+def sigma_at(knots: Profile, u: np.ndarray) -> np.ndarray:
+    """Interpolate. Beyond the data, the last value holds."""
+    found = knots.values[0] + 0 * u
+    for k in range(1, BINS):
+        share = np.fmin((u - knots.u[k - 1]) / (knots.u[k] - knots.u[k - 1]), 1)
+        found = np.where(
+            share > 0, knots.values[k - 1] * (1 - share) + knots.values[k] * share, found
+        )
+    return found

@@ -1,0 +1,149 @@
+"""All that a `Fit` keeps of one series."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from jaxpoly._solver import newton
+from jaxpoly._solver.arnoldi import POWERS, VALUES
+from jaxpoly._solver.factor import Factored, Model, along, factor, in_powers, reach, representable
+from jaxpoly._solver.huber import huber
+from jaxpoly._solver.orthogonal import SPAN
+from jaxpoly._solver.points import Points, zeroed
+from jaxpoly._solver.refine import HARMLESS_CANCELLATION, refinement
+from jaxpoly._solver.sigmas import Sigmas, sampled
+from jaxpoly._types import Array, Namespace
+
+FLOAT32_BITS = 24
+
+
+class Curve(NamedTuple):
+    """The fit as Σ amounts·rows.
+
+    The rows are orthonormal on the data, so the amounts are independent, and each has the standard
+    deviation of a y of weight 1. Any uncertainty is therefore a root sum of squares over the rows.
+    """
+
+    origin: Array  # u = x − origin. It has few digits, so that it survives a cast to float32.
+    form: newton.Newton  # the rows, in u
+    powers: Array  # the rows again, in powers of x: (degree + 1, rows)
+    amounts: Array
+
+
+class Summary(NamedTuple):
+    """Roots of sums of squares are in the units of a y of weight 1, and are always finite."""
+
+    ok: Array
+    coef: Array
+    curve: Curve
+    domain: Array
+    dof: Array
+    unit: Array  # the sigma of a point of weight 1
+    misfit: Array  # √Σ weight·residual²
+    scatter: Array  # the misfit that uncertainties come from: a robust fit has its own
+    variation: Array  # the misfit of a constant, or of 0 if the model has no constant
+    sigmas: Sigmas | None
+
+
+def summarise(
+    robust: bool, refine: bool, xp: Namespace, model: Model, passes: int, points: Points
+) -> Summary:
+    """What `fit` returns."""
+    series, also_at, scatter = points.series, None, None
+    if series.ridge is not None or model.skipped:  # there may be too few x to serve as nodes
+        also_at = along(xp.like(SPAN * newton.spread_out(model.size), series.y), series.y[0])
+        top = xp.extremes(series.x, points.present)[1]
+        also_at = xp.where(top <= 0, -also_at, also_at)
+    typical = xp.constant(xp.median(series.y, points.present)) if robust else None
+    solved = factor(xp, model, passes, points, typical=typical, also_at=also_at)
+    if robust:
+        solved, scatter = huber(xp, model, points, solved)
+
+    curve = _curve(xp, model, points, solved, also_at)
+    misfit, variation = misfits(xp, model, points, solved.y, solved.solution.residual)
+    coef = in_powers(xp, solved)
+    if refine:
+        terms = abs(curve.powers).sum(1) * variation
+        if not xp.surely(terms <= HARMLESS_CANCELLATION * abs(coef)):
+            coef = coef + refinement(xp, coef, points, solved)
+
+    dof = points.count - model.unknowns
+    if solved.penalty is not None:  # n − trace(hat matrix): the ridge's share of each row is free
+        dof = xp.like(dof, misfit) + xp.total(solved.penalty * (curve.powers**2).sum(1))
+    return Summary(
+        solved.ok,
+        representable(xp, model, solved, coef),
+        curve,
+        xp.stack([solved.frame.least, solved.frame.greatest]),
+        xp.in_lanes_of(xp.where(dof > 0, dof, 0), curve.origin),
+        points.unit + 0 * curve.origin,
+        misfit,
+        misfit if scatter is None else scatter,
+        variation,
+        None if series.sigma is None else sampled(xp, points, curve.origin),
+    )
+
+
+def misfits(
+    xp: Namespace, model: Model, points: Points, y: Array, residual: Array
+) -> tuple[Array, Array]:
+    """The `misfit` and the `variation`, with no overflow, and with a gradient at a perfect fit."""
+    weight = points.weight
+    height = xp.extremes(abs(y) if weight is None else abs(y) * xp.sqrt(weight), None)[1]
+    height = xp.where(height > 0, height, 1.0)
+    y, residual = y * (1 / height), residual * (1 / height)
+    if weight is None:
+        left, whole, total = xp.sums(residual * residual, y * y, y)
+        mass = points.count
+    else:
+        left, whole, total, mass = xp.sums(
+            weight * residual * residual, weight * y * y, weight * y, weight
+        )
+    if model.has_constant:
+        mean = total / xp.where(mass > 0, mass, 1)
+        centred = zeroed(xp, points.present, y - mean)
+        (whole,) = xp.dots(weight, centred, centred)
+    return height * xp.safe_sqrt(left), height * xp.safe_sqrt(whole)
+
+
+def _curve(
+    xp: Namespace, model: Model, points: Points, solved: Factored, also_at: Array | None
+) -> Curve:
+    frame, solution, series = solved.frame, solved.solution, points.series
+    origin = xp.leading_bits(frame.centre, FLOAT32_BITS)
+    u = series.x - origin
+    u = u if series.x_low is None else xp.opaque(u) + series.x_low
+    inverse_norms, rows = xp.stack(solution.inverse_norms), solution.basis[VALUES]
+    scales = xp.safe_sqrt(inverse_norms)
+
+    trust = xp.ones_like(u) if points.weight is None else xp.sqrt(xp.constant(points.weight))
+    trust = zeroed(xp, points.present, trust)
+    if also_at is not None:
+        more = (frame.centre - origin + frame.centre_low) + also_at / frame.gain
+        u = xp.concatenate(xp.broadcast_lanes(u, more))
+        rows = xp.concatenate(xp.broadcast_lanes(xp.stack(rows), xp.stack(solution.basis[-1])), 1)
+        sizes = xp.constant(xp.total(abs(rows) * scales[:, None]))
+        trust = xp.reciprocal(sizes, sizes > 0)
+    if model.lowest:  # every row has q₀ as a factor: its roots become the first nodes
+        common = rows[0]
+        trust, rows = trust * abs(common), xp.stack(rows) * xp.reciprocal(common, common != 0)
+
+    form = newton.interpolate(xp, u, trust, rows, model.size)
+    form = form._replace(coef=form.coef * scales)
+    if model.lowest:
+        roots = (
+            -origin + 0 * form.nodes[0],
+            1 / reach(xp, frame) + 0 * form.gains[0],
+            0 * form.coef[0],
+        )
+        form = newton.Newton._make(
+            xp.concatenate([xp.stack([root] * model.lowest), rest])
+            for root, rest in zip(roots, form, strict=True)
+        )
+    amounts = xp.add_to_first(xp.stack(solution.amounts), solved.offset)
+    powers = xp.stack(solution.basis[POWERS]).swapaxes(0, 1) * scales
+    if model.skipped:
+        powers = xp.where(
+            along(np.isin(range(len(powers)), model.powers)[:, None], origin), powers, 0.0
+        )
+    return Curve(origin, form, powers, amounts * xp.reciprocal(scales, scales > 0))
