@@ -53,6 +53,12 @@ def program(
     return _compile(function, static, structure, types, x64, mesh)
 
 
+@functools.lru_cache(maxsize=MOST_PROGRAMS)
+def jitted(function: Callable, static: tuple[Hashable, ...]) -> Callable:
+    """For JAX arrays, whose programs JAX compiles and keeps by itself."""
+    return jax.jit(functools.partial(function, *static))
+
+
 @contextlib.contextmanager
 def numpy_rules() -> Iterator[None]:
     """Trace with NumPy's broadcasting and promotion, however strict the caller's settings are."""

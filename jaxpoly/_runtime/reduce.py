@@ -27,7 +27,8 @@ def sums(*terms: Array, axis: int = -1) -> list[Array]:
 def maxima(*terms: Array, axis: int = -1) -> list[Array]:
     """As `sums`, for the greatest entry. It sets scales, so it has no gradient."""
     operands = lax.stop_gradient(list(terms))
-    return _reduce(operands, lambda a, b: lax.select(a > b, a, b), -np.inf, axis % terms[0].ndim)
+    least = -np.inf if terms[0].dtype.kind == "f" else 0
+    return _reduce(operands, lambda a, b: lax.select(a > b, a, b), least, axis % terms[0].ndim)
 
 
 @functools.partial(jax.custom_jvp, nondiff_argnums=(0,))

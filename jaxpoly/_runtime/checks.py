@@ -1,0 +1,114 @@
+"""Limits of size, and checks of single arguments."""
+
+import math
+import operator
+
+import numpy as np
+
+from jaxpoly._runtime.arrays import as_array, is_concrete, on_host
+from jaxpoly._types import Array
+
+MAX_DEGREE = 100
+MAX_SERIES_SIZE = 10**9  # points × (degree + 1), in one series
+MAX_BATCH_SIZE = 4 * 10**9  # numbers in a broadcast input, or in a result
+
+
+def whole_number(name: str, value: object, least: int, most: float) -> int:
+    """An integer within limits. Floats such as 1e6 count."""
+    if not is_concrete(value):
+        raise ValueError(f"{name} sets a shape, so it cannot be traced: make it a static argument")
+    try:
+        whole = isinstance(value, float | np.floating) and value.is_integer()
+        number = int(value) if whole else operator.index(value)  # type: ignore
+    except TypeError:
+        raise ValueError(f"{name} must be a whole number, not {value!r}") from None
+    if number < least:
+        raise ValueError(f"{name} must be {least} or more, not {number}")
+    if number > most:
+        raise ValueError(f"{name} is limited to {most:,}, and {value} is more")
+    return number
+
+
+def amount(name: str, value: object) -> float:
+    """One finite number that is not negative. A tracer is passed on unseen."""
+    if type(value) is not float:
+        array = as_array(name, value)
+        if array.ndim:
+            raise ValueError(f"{name} must be one number, not an array of shape {array.shape}")
+        if not is_concrete(array):
+            return array  # type: ignore[return-value]
+        value = float(on_host(array))
+    if not 0 <= value < math.inf:
+        raise ValueError(f"{name} must be a finite number, 0 or more, not {value}")
+    return value
+
+
+def flag(name: str, value: object) -> bool:
+    if value is True or value is False:
+        return value
+    if not is_concrete(value):
+        raise ValueError(f"{name} cannot be traced: make it a static argument")
+    if isinstance(value, str) or np.ndim(value):  # type: ignore[arg-type]
+        raise ValueError(f"{name} must be True or False, not {value!r}")
+    return bool(value)
+
+
+def ridges(ridge: object, size: int) -> Array | None:
+    """The penalty on each of `size` coefficients, or None if it is known that there is none."""
+    if type(ridge) is float and ridge == 0:
+        return None
+    array = as_array("ridge", ridge)
+    if array.shape not in ((), (size,)):
+        raise ValueError(
+            f"ridge must be one number, or one for each of the {size} coefficients, but has shape "
+            f"{array.shape}"
+        )
+    if not is_concrete(array):
+        return array if array.ndim else array.repeat(size)
+    array = on_host(array)
+    amount("ridge", float(array.min())), amount("ridge", float(array.max()))
+    return np.full(size, array, float) if array.any() else None
+
+
+def check_size(what: str, size: int, limit: int = MAX_BATCH_SIZE) -> None:
+    if size > limit:
+        raise ValueError(f"{what} is limited to {limit:,}, and here it is {size:,}")
+
+
+def batch_shape(**shapes: tuple[int, ...]) -> tuple[int, ...]:
+    """The broadcast of the leading axes of the named arguments."""
+    try:
+        return np.broadcast_shapes(*shapes.values()) if any(shapes.values()) else ()
+    except ValueError:
+        found = ", ".join(f"{name} has {shape}" for name, shape in shapes.items())
+        raise ValueError(f"the leading axes do not broadcast: {found}") from None
+
+
+def series_shape(x: Array, y: Array, sigma: Array | None) -> tuple[int, ...]:
+    """The shape of the batch, once the last axes are seen to agree."""
+    if x.ndim == 1 and x.shape == y.shape and (sigma is None or sigma.shape in ((), x.shape)):
+        return ()
+    if not x.ndim or not y.ndim:
+        raise ValueError("x and y must be arrays of points, not single numbers")
+    shapes = {"x": x.shape, "y": y.shape}
+    if sigma is not None and sigma.ndim:
+        shapes["sigma"] = sigma.shape
+    for name, shape in shapes.items():
+        if shape[-1] != x.shape[-1]:
+            raise ValueError(
+                f"x has {x.shape[-1]} points but {name} has {shape[-1]}: points run along the last "
+                "axis, unless axis= names another (flatten a column, or transpose)"
+            )
+    return batch_shape(**{name: shape[:-1] for name, shape in shapes.items()})
+
+
+def check_values(x: np.ndarray, y: np.ndarray, sigma: np.ndarray | None, present: Array) -> None:
+    """Refuse one series that holds an infinity, or a sigma that is not positive."""
+    for name, values in ("x", x), ("y", y):
+        if (bad := present & np.isinf(values)).any():
+            raise ValueError(f"{name}[{bad.argmax()}] is infinite: use NaN to leave a point out")
+    if sigma is not None and (bad := present & ~(sigma > 0)).any():
+        raise ValueError(
+            f"sigma must be positive, but at point {bad.argmax()} it is "
+            f"{sigma[bad.argmax()]}: use inf to leave a point out"
+        )

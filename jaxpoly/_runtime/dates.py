@@ -1,0 +1,62 @@
+"""Dates and times as x: days since the midnight before the earliest. Offsets are taken in UTC."""
+
+import datetime
+
+import numpy as np
+
+from jaxpoly._runtime.arrays import Unwrapped, gaps_among, is_instance, unwrapped
+
+DAY = np.timedelta64(1, "D")
+NANOSECOND_YEARS = np.datetime64("1678-01-01"), np.datetime64("2262-01-01")  # all that int64 holds
+
+
+def unwrapped_x(name: str, value: object) -> Unwrapped:
+    """As `unwrapped`, with any kind of dates as `datetime64` and their gaps as NaT."""
+    if getattr(getattr(value, "dtype", None), "tz", None) is not None:  # pandas, with a time zone
+        value = getattr(value, "dt", value).tz_convert(None)  # type: ignore[attr-defined]
+    values, missing = unwrapped(name, value)
+    if values.dtype.kind == "O":
+        objects = np.asarray(values)
+        gaps = gaps_among(objects)
+        kinds = set(map(type, objects[~gaps]))
+        if kinds and all(issubclass(kind, datetime.date | np.datetime64) for kind in kinds):
+            stamps = np.full(objects.shape, np.datetime64("NaT", "us"))
+            found = np.array([_in_utc(item) for item in objects[~gaps]])
+            values = stamps.astype(np.result_type(stamps, found))
+            values[~gaps] = found
+    if values.dtype.kind == "M" and missing is not None:
+        return Unwrapped(np.where(missing, np.array("NaT", values.dtype), values))
+    return Unwrapped(values, missing)
+
+
+def epoch_of(dates: np.ndarray) -> np.datetime64:
+    """The day of the earliest."""
+    known = dates[~np.isnat(dates)]
+    if not known.size:
+        raise ValueError("there are no points to fit: every date in x is missing")
+    return known.min().astype("datetime64[D]")
+
+
+def days_since(epoch: np.datetime64, dates: np.ndarray) -> np.ndarray:
+    """Whole days are counted apart, since nanoseconds overflow in 292 years."""
+    midnight = dates.astype("datetime64[D]")
+    return np.asarray((midnight - epoch) / DAY + (dates - midnight) / DAY)
+
+
+def dates_after(epoch: np.datetime64, days: np.ndarray) -> np.ndarray:
+    """The inverse of `days_since`. What is not finite, or lies past all calendars, is NaT."""
+    known = np.abs(days) < 1e8
+    whole, part = np.divmod(np.where(known, days, 0), 1)
+    midnight = epoch + whole.astype("timedelta64[D]")
+    fits = np.all((NANOSECOND_YEARS[0] < midnight) & (midnight < NANOSECOND_YEARS[1]))
+    tick = np.timedelta64(1, "ns" if fits else "us")
+    dates = midnight + np.rint(part * (DAY / tick)).astype(np.int64) * tick
+    return np.where(known, dates, np.array("NaT", dates.dtype))[()]
+
+
+def _in_utc(item: datetime.date | np.datetime64) -> np.datetime64:
+    if is_instance(item, "pandas", "Timestamp"):
+        return item.to_datetime64()  # type: ignore[union-attr]
+    if isinstance(item, datetime.datetime) and item.utcoffset() is not None:
+        item = item.astimezone(datetime.UTC).replace(tzinfo=None)
+    return np.datetime64(item)  # type: ignore[call-overload]

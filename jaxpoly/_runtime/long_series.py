@@ -1,0 +1,69 @@
+"""Shorten one long NumPy series. Its blocks form a batch, which fits a cache on every core."""
+
+from typing import NamedTuple
+
+import jax
+import numpy as np
+
+from jaxpoly._runtime import jax_ops, pieces
+from jaxpoly._runtime.routes import LONGEST_WHOLE, UNROLLED
+from jaxpoly._solver.condense import Block, gauss_points, solve_block
+from jaxpoly._solver.factor import Model
+from jaxpoly._solver.points import Series, is_present
+from jaxpoly._types import Namespace
+
+BLOCK = 4096
+
+
+class Condensed(NamedTuple):
+    """A series with the same fit, and what it no longer shows of the whole."""
+
+    series: Series
+    misfit: float = 0.0  # the root of the lost χ²
+    points: int = 0  # how many fewer it has
+    least: float = np.inf  # x
+    greatest: float = -np.inf
+
+
+def condensed(series: Series, degree: int, *, with_misfit: bool) -> Condensed:
+    """Shorten as far as is useful. Blocks that the recurrence fails on are kept as they are."""
+    so_far = Condensed(series._replace(ridge=None))
+    while (length := len(so_far.series.y)) > LONGEST_WHOLE:
+        so_far = _once_more(so_far, degree, with_misfit)
+        if len(so_far.series.y) > length // 2:
+            break
+    return so_far._replace(series=so_far.series._replace(ridge=series.ridge))
+
+
+def _once_more(so_far: Condensed, degree: int, with_misfit: bool) -> Condensed:
+    series, count = so_far.series, len(so_far.series.y) // BLOCK
+    rows = jax.tree.map(lambda a: a[: count * BLOCK].reshape(count, BLOCK), series)
+    blocks = pieces.compiled(_unrolled, (with_misfit, Model(degree)), (rows,), count)
+    failed, blocks = ~blocks.ok, _take(blocks, blocks.ok)
+    with np.errstate(all="ignore"):
+        short = gauss_points(blocks)
+    kept = [_take(rows, failed), _take(series, slice(count * BLOCK, None))]
+    parts = [short, *(_take(part, is_present(np, *part[:3])) for part in kept)]
+    joined = jax.tree.map(lambda *arrays: np.concatenate(arrays), *map(_filled, parts))
+    return Condensed(
+        joined,
+        np.hypot.reduce(blocks.misfit, initial=so_far.misfit),
+        so_far.points + blocks.count.sum() - is_present(np, *short[:3]).sum(),
+        blocks.frame.least.min(initial=so_far.least),
+        blocks.frame.greatest.max(initial=so_far.greatest),
+    )
+
+
+def _unrolled(with_misfit: bool, model: Model, xp: Namespace, series: Series) -> Block:
+    with jax_ops.unrolling(UNROLLED[0]):
+        return solve_block(with_misfit, model, xp, series)
+
+
+def _take(tree: Series, index: np.ndarray | slice) -> Series:
+    return jax.tree.map(lambda array: array[index], tree)
+
+
+def _filled(series: Series) -> Series:
+    zeros = np.zeros(len(series.y))
+    defaults = {"sigma": zeros + 1, "x_low": zeros, "y_low": zeros}
+    return series._replace(**{k: v for k, v in defaults.items() if getattr(series, k) is None})
