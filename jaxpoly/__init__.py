@@ -4,22 +4,24 @@ import importlib
 from types import ModuleType
 
 from jaxpoly import learners
-from jaxpoly._descent import Descent, descend, grad_step
-from jaxpoly._fit import fit
-from jaxpoly._fitted import Fit
+from jaxpoly._fitting.fit import fit
+from jaxpoly._fitting.fitted import Fit, load
+from jaxpoly._fitting.inverse import Inverse
+from jaxpoly._fitting.selection import CrossValidation, cross_validate
+from jaxpoly._fitting.solve import solve
 from jaxpoly._lab.bootstrap import bootstrap
 from jaxpoly._lab.decompose import bias_variance
 from jaxpoly._lab.result import Decomposition, Sweep
 from jaxpoly._lab.sweep import sweep
-from jaxpoly._model import features, loss, predict
-from jaxpoly._selection import CrossValidation, cross_validate
-from jaxpoly._solve import solve
+from jaxpoly._textbook.descent import Descent, descend, grad_step
+from jaxpoly._textbook.model import features, loss, predict
 
 __all__ = [
     "CrossValidation",
     "Decomposition",
     "Descent",
     "Fit",
+    "Inverse",
     "Sweep",
     "bias_variance",
     "bootstrap",
@@ -29,6 +31,7 @@ __all__ = [
     "fit",
     "grad_step",
     "learners",
+    "load",
     "loss",
     "predict",
     "solve",

@@ -49,3 +49,9 @@ def between(value: float, lower: float, upper: float) -> tuple[str, str]:
 def duration(seconds: float) -> str:
     scale, unit = (1, "s") if seconds >= 1 else (1e3, "ms") if seconds >= 1e-3 else (1e6, "µs")
     return f"{rounded(seconds * scale, 3)} {unit}"
+
+
+def near_one(value: float) -> str:
+    """A share such as R², with enough digits to show how far it falls short of 1."""
+    nines = -math.floor(math.log10(1 - value)) if -math.inf < value < 1 else 0
+    return significant(value, min(max(nines + 1, 4), MOST_DIGITS))

@@ -61,13 +61,14 @@ def test_nist_coefficients_have_13_digits_and_standard_errors_9(reference, name)
 
 @pytest.mark.parametrize("intercept", [True, False])
 def test_uncertainties_agree_with_statsmodels(intercept):
-    new, used = np.array([0.5, 4.0, 12.0]), slice(0 if intercept else 1, None)
+    new, used = np.array([0.5, X[5], X[8], 12.0]), slice(0 if intercept else 1, None)
     design, new_design = (np.vander(x, 3, increasing=True)[:, used] for x in (X, new))
     peer = sm.WLS(Y, design, weights=SIGMA**-2).fit()
     fit = jp.fit(X, Y, 2, sigma=SIGMA, intercept=intercept)
     assert_allclose(fit.cov[used, used], peer.cov_params())
     assert_allclose([fit.residual_sd**2, fit.dof], [peer.scale, peer.df_resid])
-    for sigma, weight in (None, 1 / np.mean(SIGMA**2)), (2.0, 0.25):
+    # By default the new point's sigma is that of the data there, or at the nearer end.
+    for sigma, weight in (None, SIGMA[[0, 5, 8, -1]] ** -2), (2.0, 0.25):
         prediction = peer.get_prediction(new_design, weights=weight)
         assert_allclose(fit.interval(new, 0.9), prediction.conf_int(alpha=0.1).T)
         assert_allclose(fit.interval(new, 0.95, "prediction", sigma), prediction.conf_int(True).T)

@@ -161,7 +161,7 @@ def test_dead_series_harm_no_gradient(x64):
     sigma = jnp.ones((5, 5)).at[4, 0].set(0)
 
     def score(shift, rows):
-        fit = jp.fit(x[rows] + shift, y[rows] + shift * X, 2, sigma=sigma[rows] + shift)
+        fit = jp.fit(x[rows] + shift, y[rows] + shift * X[None], 2, sigma=sigma[rows] + shift)
         return sum(map(jnp.nansum, (fit.coef, fit(shift), fit.stderr, fit.residual_sd)))
 
     assert jp.fit(x, y, 2, sigma=sigma).ok.tolist() == [True, False, False, False, False]
@@ -234,7 +234,7 @@ def test_many_lengths_and_ridges_share_one_compilation(compilations):
         ((X, Y, 1), {"ridge": np.nan}, "ridge"),
         (([], [], 0), {}, "empty"),
         ((X * 1j, Y, 1), {}, "real numbers"),
-        ((np.arange(5).astype("datetime64[D]"), Y, 1), {}, "unit of time"),
+        ((np.arange(5).astype("timedelta64[D]"), Y, 1), {}, "unit of time"),
         ((X, np.broadcast_to(Y, (10**10, 5)), 1), {}, "limited"),
     ],
 )

@@ -1,5 +1,3 @@
-import functools
-
 import jax
 import numpy as np
 import pytest
@@ -7,27 +5,14 @@ from numpy.testing import assert_allclose
 from oracles import exact_fit
 
 import jaxpoly as jp
-from jaxpoly._precision import Abscissa
-from jaxpoly._refine import refinement
-from jaxpoly._series import Model, Series, factor
-from jaxpoly._solver import combine, expand, stacked
-
-
-@functools.partial(jax.jit, static_argnums=0)
-def before_and_after(model, x, y):
-    solved = factor(model, Series(Abscissa(x), y), None)
-    steps, amounts = solved.solution[:2]
-    powers = expand(steps, solved.frame.powers(model))
-    coef = combine(amounts, powers)
-    return coef, coef + refinement(coef, solved, stacked(powers), stacked(steps).norm)
 
 
 @pytest.mark.parametrize("degree", [1, 3, 5, 8, 12])
-def test_refinement_makes_no_fit_worse(x64, degree):
+def test_refinement_makes_no_fit_worse(degree):
     rng = np.random.default_rng(1)
     for offset in [0, 3, 10, 30, 100, 300, 2000, 1e4, 1e6, 1.7e9] * 4:
         x, y = offset + 10 * rng.random(25), rng.normal(size=25)
-        coefs = np.array(before_and_after(Model(degree), x, y))
+        coefs = np.array([jp.solve(x, y, degree), jp.fit(x, y, degree).coef])
         before, after = np.abs(coefs / exact_fit(x, y, degree)[0] - 1).max(1)
         assert after <= max(before, 1e-15)
 

@@ -1,0 +1,81 @@
+"""Confidence and prediction bands, in NumPy."""
+
+import numbers
+from typing import NamedTuple
+
+import numpy as np
+
+from jaxpoly._fitting import curve
+from jaxpoly._runtime import numpy_ops
+from jaxpoly._solver import newton, sigmas
+from jaxpoly._solver.summary import Summary
+from jaxpoly._types import Namespace
+
+
+class Band(NamedTuple):
+    """All that it takes to find a band's half-width at any u."""
+
+    form: newton.Newton
+    width: np.ndarray  # the quantile, times the deviation of a y of weight 1; NaN if unknown
+    noise: sigmas.Profile | np.ndarray  # a new point's sigma, over that of weight 1
+
+    def half_width(self, u: np.ndarray) -> np.ndarray:
+        error = numpy_ops.length(newton.rows_at(self.form, u))
+        follows_x = isinstance(self.noise, sigmas.Profile)
+        noise = sigmas.sigma_at(self.noise, u) if follows_x else self.noise  # type: ignore[arg-type]
+        return self.width * np.hypot(error, noise)  # type: ignore[arg-type]
+
+
+def check(level: object, kind: object, derived: bool) -> None:
+    if not isinstance(kind, str) or kind not in ("confidence", "prediction"):
+        raise ValueError(f"kind must be 'confidence' or 'prediction', not {kind!r}")
+    is_number = isinstance(level, numbers.Real) or getattr(level, "shape", None) == ()
+    if not (is_number and 0 < level < 1):  # type: ignore[operator]
+        raise ValueError(f"level must lie between 0 and 1, as 0.95 does, not {level!r}")
+    if derived and kind == "prediction":
+        raise ValueError("a derivative or an integral has no new points: pass kind='confidence'")
+
+
+def band(absolute: bool, level: float, kind: str, fit: Summary) -> Band:
+    """Student's t, or the normal if sigma is absolute."""
+    from scipy import special  # slow to import, and needed only here
+
+    sd, known = curve.spread(absolute, numpy_ops, fit)
+    dof, tail = np.inf if absolute else fit.dof, (1 + level) / 2
+    if np.size(dof) > 1:  # series mostly share their dof, and a quantile costs more than a fit
+        dofs, which = np.unique(dof, return_inverse=True)
+        quantile = special.stdtrit(dofs.astype(float), tail)[which]
+    else:
+        quantile = special.stdtrit(np.float64(dof), tail)
+    noise = np.full_like(fit.unit, kind == "prediction")
+    if kind == "prediction" and fit.sigmas is not None:
+        noise = sigmas.profile(fit.sigmas)  # type: ignore[assignment]
+    return Band(fit.curve.form, np.where(known, quantile * sd, np.nan), noise)
+
+
+def bounds(
+    absolute: bool,
+    level: float,
+    kind: str,
+    xp: Namespace,
+    fit: Summary,
+    x: np.ndarray,
+    x_low: np.ndarray | None,
+    sigma: np.ndarray | None = None,
+) -> tuple[np.ndarray, np.ndarray]:
+    """`sigma` is the new point's own."""
+    around = band(absolute, level, kind, fit if sigma is None else fit._replace(sigmas=None))
+    around = around if sigma is None else around._replace(noise=sigma / fit.unit)
+    centre = curve.values(xp, fit, x, x_low)
+    half = around.half_width(curve.relative(xp, fit, x, x_low))
+    return centre - half, centre + half
+
+
+def noise_sd(
+    absolute: bool, xp: Namespace, fit: Summary, x: np.ndarray, x_low: np.ndarray | None
+) -> np.ndarray:
+    """The standard deviation of a new y at x."""
+    sd, known = curve.spread(absolute, xp, fit)
+    u = curve.relative(xp, fit, x, x_low)
+    share = 1 + 0 * u if fit.sigmas is None else sigmas.sigma_at(sigmas.profile(fit.sigmas), u)
+    return np.where(known, sd * share, np.nan)

@@ -1,0 +1,87 @@
+"""`fit`: the solver, and the statistics that make a `Fit` of its result."""
+
+import functools
+from collections.abc import Callable, Sequence
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from jaxpoly._fitting import arguments
+from jaxpoly._fitting.fitted import Fit
+from jaxpoly._fitting.storage import Options
+from jaxpoly._runtime import checks, long_series, numpy_ops, routes
+from jaxpoly._solver.points import screened
+from jaxpoly._solver.sigmas import sampled
+from jaxpoly._solver.summary import Summary, summarise
+
+
+def fit(
+    x: ArrayLike,
+    y: ArrayLike,
+    degree: int | Sequence[int],
+    *,
+    sigma: ArrayLike | None = None,
+    ridge: ArrayLike = 0.0,
+    intercept: bool = True,
+    absolute_sigma: bool = False,
+    robust: bool = False,
+    axis: int | str = -1,
+) -> Fit:
+    """Fit a polynomial by least squares, with its uncertainties.
+
+    Shapes, gaps, powers and `ridge` are as in `solve`, and x may be dates. `sigma` is the standard
+    deviation of each y. By default only its ratios count, and the scatter of the residuals sets the
+    scale; with `absolute_sigma` it is taken at its word. `robust` gives Huber's M-estimate, which
+    outliers in y hardly move.
+
+    >>> line = fit([2020, 2021, 2022, 2023], [1.1, 1.9, 3.1, 3.9], 1)
+    >>> float(line(2024).round(3)), float(line.stderr[1].round(3)), int(line.dof)
+    (4.9, 0.057, 2)
+    """
+    model, robust = arguments.model_of(degree, intercept), checks.flag("robust", robust)
+    absolute_sigma = checks.flag("absolute_sigma", absolute_sigma)
+    problem = arguments.problem(x, y, model, sigma, ridge, axis)
+    if routes.choose(problem) is routes.Route.CONDENSED and not robust:
+        summary = _of_a_long_series(problem)
+    else:
+        refine = not (robust or problem.batch) and problem.series.x_low is None
+        summary = routes.run(_kernel(robust, refine), problem, iterative=robust)
+    arguments.require(summary.ok, problem)
+    return Fit(summary, Options(model.powers, absolute_sigma, robust, problem.epoch))
+
+
+@functools.cache
+def _kernel(robust: bool, refine: bool) -> Callable:
+    return functools.partial(summarise, robust, refine)
+
+
+def _of_a_long_series(problem: routes.Problem) -> Summary:
+    """Fit the condensed series, and put back what that does not know about the whole one."""
+    lost = long_series.condensed(problem.series, problem.model.degree, with_misfit=True)
+    short = routes.run(_kernel(False, False), problem._replace(series=lost.series))
+    unit, sigmas = 1.0, None
+    with np.errstate(all="ignore"):
+        if problem.series.sigma is not None:
+            points = screened(numpy_ops, problem.series)
+            unit, sigmas = points.unit, sampled(numpy_ops, points, short.curve.origin)
+        ratio = unit / short.unit  # a point of weight 1 is now one of the whole series
+        misfit, variation = np.hypot(
+            [short.misfit * ratio, short.variation * ratio], lost.misfit * unit
+        )
+        form = short.curve.form
+        return short._replace(
+            curve=short.curve._replace(
+                form=form._replace(coef=form.coef / ratio),
+                powers=short.curve.powers / ratio,
+                amounts=short.curve.amounts * ratio,
+            ),
+            domain=np.array(
+                [min(short.domain[0], lost.least), max(short.domain[1], lost.greatest)]
+            ),
+            dof=short.dof + lost.points,
+            unit=np.float64(unit),
+            misfit=misfit,
+            scatter=misfit,
+            variation=variation,
+            sigmas=sigmas,
+        )

@@ -1,0 +1,41 @@
+"""Many bracketed roots at once, in NumPy.
+
+The method of false position, with the scaling of N. Anderson and Å. Björck (1973), A new high order
+method of regula falsi type for computing a root of an equation, BIT 13.
+"""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from jaxpoly._runtime import numpy_ops
+
+TOLERANCE = 4 * np.finfo(float).eps
+MOST_STEPS = 500  # most roots take under ten
+
+
+def root_between(
+    function: Callable, a: np.ndarray, b: np.ndarray, at_a: np.ndarray, at_b: np.ndarray
+) -> np.ndarray:
+    """A root in each lane, where the function has opposite signs at a and b.
+
+    The function is a named tuple of arrays with lanes, so that finished lanes can be left behind.
+    """
+    if not len(a):
+        return a
+    return numpy_ops.fixed_point(_step, np.stack([a, b, at_a, at_b]), function, MOST_STEPS)[1]
+
+
+def _step(state: np.ndarray, function: Callable) -> tuple[np.ndarray, np.ndarray]:
+    a, b, at_a, at_b = state
+    new = b + (a - b) * (at_b / (at_b - at_a))
+    at_new = function(new)
+    ratio = at_new / at_b
+    same_side = ratio > 0
+    # Scaling the end that stays pulls the next guess across the root.
+    at_a = np.where(same_side, at_a * np.where(ratio < 0.9, 1 - ratio, 0.1), at_b)
+    a = np.where(same_side, a, b)
+    # The secant through the last two guesses says how far there is still to go.
+    remaining = np.fmin(np.abs((new - b) * ratio / (1 - ratio)), np.abs(new - a))
+    done = ~(remaining > TOLERANCE * np.abs(new)) | ~(np.abs(at_new) > 0)
+    return np.stack([a, new, at_a, at_new]), done
