@@ -4,6 +4,7 @@ The fit of each degree is a partial sum of amounts·rows, where the rows are the
 polynomials. The amounts are linear in y, so the noise gives them a known covariance.
 """
 
+import functools
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
@@ -14,6 +15,11 @@ from jaxpoly._lab.findings import Findings
 from jaxpoly._lab.measure import Measure, mean_noise, measure, pieces
 from jaxpoly._lab.noise import noise_at
 from jaxpoly._lab.target import survey, values
+from jaxpoly._runtime import numpy_ops, routes
+from jaxpoly._solver.factor import Model
+from jaxpoly._solver.newton import rows_at
+from jaxpoly._solver.points import Series
+from jaxpoly._solver.summary import summarise
 
 NOISY_DATASETS = 2**16  # behind the median, which leaves it an error of 1% at most
 ONLY_ROUNDING = 1e-12  # of the height: a smaller miss is none, if the model holds the target
@@ -89,21 +95,15 @@ def exactly(setup: Setup, design: np.ndarray) -> Findings:
 
 
 def _solve(setup: Setup, x: np.ndarray, y: np.ndarray) -> Solved:
-    size, domain = max(setup.counts.max(), 1), setup.domain
-    basis = [np.polynomial.Legendre.basis(k, domain) for k in range(size)]
-    lowest = int(not setup.intercept)
-
-    def columns(x: np.ndarray) -> np.ndarray:
-        return np.stack([x**lowest * each(x) for each in basis], 1)
-
-    powers = [each.convert(kind=np.polynomial.Polynomial).coef for each in basis]
-    penalty = np.stack([np.pad(coef, (0, size - len(coef))) for coef in powers], 1)
-    r = np.linalg.qr(np.vstack([columns(x), setup.ridge**0.5 * penalty]), "r")
-
-    def rows_at(x: np.ndarray) -> np.ndarray:
-        return np.linalg.solve(r.T, columns(x).T)
-
-    return Solved(rows_at, rows_at(x) @ y)
+    """Always in NumPy: one fit would never repay compiling."""
+    lowest = 0 if setup.intercept else 1
+    model = Model(max(*setup.degrees, lowest), lowest)
+    ridge = np.full(model.degree + 1, setup.ridge) if setup.ridge else None
+    problem = routes.Problem(numpy_ops, model, Series(x, y, ridge=ridge), batch=())
+    fit = routes.run(functools.partial(summarise, False, False), problem)
+    if not fit.ok and setup.counts.any():
+        raise ValueError("the design's x are too close together for this degree: set a ridge")
+    return Solved(lambda at: rows_at(fit.curve.form, at - fit.curve.origin), fit.curve.amounts)
 
 
 def _in_pieces(solved: Solved, x: np.ndarray) -> Iterator[tuple[slice, np.ndarray]]:
