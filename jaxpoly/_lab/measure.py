@@ -20,6 +20,7 @@ CURVE_POINTS = 501
 PIECE = 2**12  # x at a time: 41 rows of them fit in a core's cache
 SETTLED = 1e-6  # the most of a mean square that may be left to detail finer than the quadrature
 CANCELLED = 1e-8  # of a curve's spread: finer detail is rounding, as in a cubic in calendar years
+MOST_GROWTH = 100  # powers of ten, of a polynomial out to test_x, so that its square stays in range
 # The sample curves are cut short at this many numbers (400 MB). With 20 fits that takes more than
 # 60,000 test points, at every degree up to 40.
 MOST_SAMPLE_VALUES = 5 * 10**7
@@ -78,6 +79,8 @@ def measure(setup: Setup) -> Measure:
     best, whole, floor = _best_fits(setup, unit)
     x = np.linspace(*setup.domain, CURVE_POINTS) if setup.test_x is None else setup.test_x
     t, truth = _scaled(x, setup.domain), values(setup.target, x)
+    if degree * np.log10(2 * np.abs(t).max() + 1) > MOST_GROWTH:
+        raise ValueError(f"test_x is too far outside the domain for degree {degree}: fits overflow")
     if setup.test_x is None:
         weights, error = node_weights / 2, floor
         slope = 2 * (best - whole) @ _to_legendre(len(nodes))[: degree + 1]

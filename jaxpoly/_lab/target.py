@@ -9,7 +9,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from jaxpoly._fitted import Fit
+from jaxpoly._fitting.fitted import Fit
 from jaxpoly._lab import quadrature
 from jaxpoly._lab.formula import Formula, parse
 from jaxpoly._lab.traced import UNTRACEABLE, Traced
@@ -73,9 +73,11 @@ def as_target(target: object, name: str = "target") -> Target:
         raise ValueError(f"{name} must be a formula, a function of x or a Fit, not {target!r}")
     if not isinstance(target, Fit):
         return Function(getattr(target, "__name__", "a function"), target, name)
-    if target.ok.ndim or not target.ok:
+    with jax.transfer_guard("allow"):
+        fit = jax.tree.map(np.array, target)
+    if fit.ok.ndim or not fit.ok:
         raise ValueError(f"a Fit that is the {name} must be a single fit, and ok")
-    return Function(f"a fit of degree {target.degree}", jax.tree.map(np.array, target), name)
+    return Function(f"a fit of degree {fit.degree}", fit, name)
 
 
 def in_dtype(target: Target, dtype: np.dtype) -> Target:

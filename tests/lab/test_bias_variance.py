@@ -271,6 +271,7 @@ def test_progress_counts_every_trial():
         ({"target": lambda x: jnp.ones(2)}, "one real number"),
         ({"target": jp.fit([0, 1], [0, 1], 1)}, "pass noise"),
         ({"test_x": [-1]}, "not finite at x = -1"),
+        ({"test_x": [1e30]}, "too far outside"),
         ({"test_x": []}, "at least one"),
         ({"domain": (5, 0)}, "low to high"),
         ({"domain": (0, np.inf)}, "finite"),

@@ -82,7 +82,7 @@ def totals(
             parts.append(Totals._make(np.asarray(field, float) for field in output.totals))
         parts = [_merged(parts)]
         progress(max(min(count * plan.chunk, trials - first * plan.chunk), 0) * peers)
-    return _merged([Totals(*part) for part in processes.gather(parts[0])])
+    return _merged([Totals(*part) for part in processes.gather(list(map(np.asarray, parts[0])))])
 
 
 def replicate_sizes(trials: int) -> np.ndarray:

@@ -17,6 +17,7 @@ from jaxpoly._lab.tuned import devices, fixed, pilot
 from jaxpoly._lab.tuned.kernel import Numbers, Plan, Totals
 from jaxpoly._runtime.devices import device_name
 from jaxpoly._series import Frame, Model
+from jaxpoly._types import Array
 
 # A dropped dataset is a clustered one, and in float32 was measured to carry about this many times
 # an average dataset's share of the variance. The standard errors allow for that.
@@ -62,7 +63,7 @@ def estimate(setup: Setup, progress: Callable[[int], object] | None = None) -> F
     # dataset. So the bar allows for one more like the largest that was seen.
     one_more = totals.peaks.max(1) / setup.trials
 
-    def figure(estimates: np.ndarray, exists: np.ndarray, extra: np.ndarray | float = 0) -> Figure:
+    def figure(estimates: np.ndarray, exists: np.ndarray, extra: Array | float = 0) -> Figure:
         value, error = jackknife(estimates)
         error = np.hypot(error, np.hypot(value * doubt, extra))
         return Figure(*np.where(exists, [value * unit2, error * unit2], [[np.inf], [np.nan]]))
@@ -92,7 +93,7 @@ def estimate(setup: Setup, progress: Callable[[int], object] | None = None) -> F
         median_mse=tuned.typical.median_mse * unit2 + noise,
         train_mse=training * unit2 + noise_left,
         train_mse_se=np.hypot(training_se, training_doubt) * unit2,
-        dropped=dropped.astype(int),
+        dropped=np.asarray(dropped, int),
         status=np.where(finite, np.where(heavy, "heavy-tailed", "ok"), "infinite"),
         points_needed=needed,
         x=nodes.x,
@@ -117,8 +118,8 @@ def plan_and_numbers(setup: Setup, nodes: Measure) -> tuple[Plan, Numbers]:
     high = float(setup.dtype.type(middle))
     numbers = Numbers(
         frame=Frame(high, middle - high, hi / 2 - lo / 2),
-        inverse_unit=1 / nodes.unit,
-        ridge=setup.ridge or None,
+        inverse_unit=np.array(1 / nodes.unit),
+        ridge=np.array(setup.ridge) if setup.ridge else None,
         noise=np.full(len(counts), (setup.noise / nodes.unit) ** 2) if setup.noise else None,
         nodes=nodes.nodes,
         weights=nodes.weights,
@@ -126,7 +127,7 @@ def plan_and_numbers(setup: Setup, nodes: Measure) -> tuple[Plan, Numbers]:
         centre=nodes.reference,
         inexact=~nodes.exact,
         floor=nodes.floor,
-        rounding=(eps * setup.height / nodes.unit) ** 2,
+        rounding=np.square(eps * setup.height / nodes.unit),
     )
     target = in_dtype(setup.target, setup.dtype)
     plan = Plan(target, model, counts, *devices.chunk_shape(setup.points, counts))
@@ -152,10 +153,10 @@ def _three_terms_suffice(setup: Setup) -> bool:
 def _averages(setup: Setup, nodes: Measure, tuned: pilot.Tuned, totals: Totals) -> Averages:
     sizes = devices.replicate_sizes(setup.trials)
 
-    def left_out(sums: np.ndarray) -> np.ndarray:
-        return with_each_left_out(np.moveaxis(sums, -1, 0)[sizes > 0])
+    def left_out(sums: Array) -> np.ndarray:
+        return with_each_left_out(np.moveaxis(np.asarray(sums), -1, 0)[sizes > 0])
 
-    def divisor(sums: np.ndarray) -> np.ndarray:
+    def divisor(sums: Array) -> np.ndarray:
         each = left_out(sums)
         return np.where((each > 0) & (totals.weight.sum(1) > 0), each, np.nan)
 
@@ -173,16 +174,16 @@ def _averages(setup: Setup, nodes: Measure, tuned: pilot.Tuned, totals: Totals) 
 
 def _total_error(nodes: Measure, totals: Totals) -> np.ndarray:
     """Σ weight × error, for each degree."""
-    return totals.square.sum(-1) @ nodes.weights
+    return np.dot(totals.square.sum(-1), nodes.weights)
 
 
 def _heavy_tailed(setup: Setup, nodes: Measure, tuned: pilot.Tuned, totals: Totals) -> np.ndarray:
     promised = tuned.has_windows and setup.noise and not setup.ridge
     seen = verdict.heavy_tailed(
-        totals.peaks,
+        np.asarray(totals.peaks),
         _total_error(nodes, totals),
         setup.trials,
-        dropped=totals.lost_weight.sum(1) / setup.trials,
+        dropped=np.divide(totals.lost_weight.sum(1), setup.trials),
         allowance=WINDOWED_ALLOWANCE if promised else verdict.ALLOWANCE,
     )
     by_rule = setup.points < verdict.points_needed(setup, ERROR_BAR_MOMENT)

@@ -4,7 +4,9 @@
 """
 
 import functools
-from typing import Any, NamedTuple
+from collections.abc import Callable
+from types import ModuleType
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -14,10 +16,11 @@ from jax.lax import optimization_barrier as stored
 
 from jaxpoly._lab.target import Target
 from jaxpoly._lab.tuned.sampling import REPLICATES, Draws, across_lanes, draw, with_noise
-from jaxpoly._precision import Abscissa, Array
+from jaxpoly._old_solver import Solution, Step, at_points, expand, stacked
+from jaxpoly._precision import Abscissa
 from jaxpoly._runtime.reduce import maxima, sums
 from jaxpoly._series import Frame, Model, basis_values, project
-from jaxpoly._old_solver import at_points, expand, stacked
+from jaxpoly._types import Array, Stack
 
 SAMPLE = 4096  # datasets that a call shows in full
 SLOTS = 256  # running maxima, by trial number, from which the tail is judged
@@ -95,12 +98,12 @@ def fit_block(plan: Plan, numbers: Numbers, x: Array, y: Array) -> Fits:
     solution = project(model, frame, stored(t), start, y, None, numbers.ridge)
     total = functools.partial(_up_to_each_degree, plan.counts, solution.steps)
 
-    def basis_at(nodes: Array) -> Any:
+    def basis_at(nodes: Array) -> Stack:
         nodes = jnp.broadcast_to(nodes[:, None], (len(nodes), x.shape[1]))
         _, first = frame.values(Abscissa(frame.high + frame.scale * nodes), model)
         return expand(solution.steps, at_points(nodes, first))
 
-    def gain(basis: Any) -> Array:
+    def gain(basis: Stack) -> Array:
         """The variance of the fit per unit of noise. Under a ridge it is an upper bound."""
         return stored(total(lambda step, q: q * q * (1 / step.norm), basis))
 
@@ -127,7 +130,9 @@ def fit_block(plan: Plan, numbers: Numbers, x: Array, y: Array) -> Fits:
     return Fits(deviation, square, error, training / len(y), kept)
 
 
-def run_rows(plan: Plan, numbers: Numbers, draws: Draws, first: Array, stop: Array) -> Any:
+def run_rows(
+    plan: Plan, numbers: Numbers, draws: Draws, first: Array, stop: Array
+) -> tuple[Totals, Sample]:
     """Totals over the rows from `first` up to each replicate's `stop`, and the last `Sample`."""
     rows = plan.lanes // REPLICATES
     draws, stops = across_lanes(draws, rows), stored(jnp.tile(stop, rows))
@@ -187,11 +192,13 @@ def _collapse(totals: Totals, axis: int) -> Totals:
     return Totals(*(sums(a, axis=axis)[0] for a in totals[:-1]), *maxima(totals.peaks, axis=axis))
 
 
-def merge(xp: Any, a: Totals, b: Totals) -> Totals:
+def merge(xp: ModuleType, a: Totals, b: Totals) -> Totals:
     return Totals._make([*map(xp.add, a[:-1], b[:-1]), xp.maximum(a.peaks, b.peaks)])
 
 
-def _up_to_each_degree(counts: tuple[int, ...], steps: Any, term: Any, *per_step: Any) -> Array:
+def _up_to_each_degree(
+    counts: tuple[int, ...], steps: list[Step] | Step, term: Callable, *per_step: Stack
+) -> Array:
     """Σₖ term(stepₖ, …) over each degree's own k. Higher terms may be NaN, and do no harm."""
     used = np.array(counts)[:, None, None]
     if isinstance(steps, list):
@@ -203,10 +210,10 @@ def _up_to_each_degree(counts: tuple[int, ...], steps: Any, term: Any, *per_step
     ]
 
 
-def _residual_squares(plan: Plan, solution: Any, y: Array) -> Array:
+def _residual_squares(plan: Plan, solution: Solution, y: Array) -> Array:
     """Σ residual² at each degree."""
 
-    def take_away(residual: Array, term: tuple[Array, Any]) -> tuple[Array, Array]:
+    def take_away(residual: Array, term: tuple[Array, tuple]) -> tuple[Array, Array]:
         amount, (q, _) = term
         residual -= amount * q
         return residual, sums(residual**2, axis=0)[0]
@@ -223,7 +230,7 @@ def _residual_squares(plan: Plan, solution: Any, y: Array) -> Array:
     return jnp.stack([squares[k] if k < most else jnp.zeros_like(y[0]) for k in plan.counts])
 
 
-def _ridge_noise(solution: Any, basis: Any) -> tuple[Array, Array]:
+def _ridge_noise(solution: Solution, basis: Stack) -> tuple[Array, Array]:
     """What each qₖ adds to the variance, and to tr H² − 2 tr H for the hat matrix H.
 
     Under a ridge, the data alone correlate the qₖ.
