@@ -12,6 +12,12 @@ from jaxpoly._solver.summary import Summary
 from jaxpoly._types import Namespace
 
 
+class How(NamedTuple):
+    absolute_sigma: bool
+    level: float
+    kind: str
+
+
 class Band(NamedTuple):
     """All that it takes to find a band's half-width at any u."""
 
@@ -26,7 +32,7 @@ class Band(NamedTuple):
         return self.width * np.hypot(error, noise)  # type: ignore[arg-type]
 
 
-def check(level: object, kind: object, derived: bool) -> None:
+def checked(absolute_sigma: bool, level: object, kind: object, derived: bool) -> How:
     if not isinstance(kind, str) or kind not in ("confidence", "prediction"):
         raise ValueError(f"kind must be 'confidence' or 'prediction', not {kind!r}")
     is_number = isinstance(level, numbers.Real) or getattr(level, "shape", None) == ()
@@ -34,12 +40,14 @@ def check(level: object, kind: object, derived: bool) -> None:
         raise ValueError(f"level must lie between 0 and 1, as 0.95 does, not {level!r}")
     if derived and kind == "prediction":
         raise ValueError("a derivative or an integral has no new points: pass kind='confidence'")
+    return How(absolute_sigma, float(level), kind)  # type: ignore[arg-type]
 
 
-def band(absolute: bool, level: float, kind: str, fit: Summary) -> Band:
+def band(how: How, fit: Summary) -> Band:
     """Student's t, or the normal if sigma is absolute."""
     from scipy import special  # slow to import, and needed only here
 
+    absolute, level, kind = how
     sd, known = curve.spread(absolute, numpy_ops, fit)
     dof, tail = np.inf if absolute else fit.dof, (1 + level) / 2
     if np.size(dof) > 1:  # series mostly share their dof, and a quantile costs more than a fit
@@ -54,9 +62,7 @@ def band(absolute: bool, level: float, kind: str, fit: Summary) -> Band:
 
 
 def bounds(
-    absolute: bool,
-    level: float,
-    kind: str,
+    how: How,
     xp: Namespace,
     fit: Summary,
     x: np.ndarray,
@@ -64,7 +70,7 @@ def bounds(
     sigma: np.ndarray | None = None,
 ) -> tuple[np.ndarray, np.ndarray]:
     """`sigma` is the new point's own."""
-    around = band(absolute, level, kind, fit if sigma is None else fit._replace(sigmas=None))
+    around = band(how, fit if sigma is None else fit._replace(sigmas=None))
     around = around if sigma is None else around._replace(noise=sigma / fit.unit)
     centre = curve.values(xp, fit, x, x_low)
     half = around.half_width(curve.relative(xp, fit, x, x_low))

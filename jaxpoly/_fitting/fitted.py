@@ -137,14 +137,13 @@ class Fit:
         Uses Student's t, or the normal with `absolute_sigma`. `sigma` is the new point's, by
         default that of the data around x. Not traceable.
         """
-        bands.check(level, kind, self._options.derived)
+        how = bands.checked(self.absolute_sigma, level, kind, self._options.derived)
         given = as_x(x, self.epoch)
         at = evaluation.concrete(given)
         more: tuple = ()
         if sigma is not None and kind == "prediction":
             at, *more = evaluation.with_sigma(at, sigma)  # type: ignore[assignment]
-        how = self.absolute_sigma, float(level), kind
-        found = at_each(bands.bounds, how, in_numpy(self._summary), at, *more)
+        found = at_each(bands.bounds, (how,), in_numpy(self._summary), at, *more)
         return evaluation.like_the_caller(found, self.coef, given.values)
 
     def deriv(self, m: int = 1) -> "Fit":
@@ -195,8 +194,8 @@ class Fit:
         >>> [round(float(x), 2) for x in line.invert(5)]
         [2.51, 2.3, 2.71]
         """
-        bands.check(level, kind, self._options.derived)
-        values, how = as_array("y", y), (self.absolute_sigma, float(level), kind)
+        how = bands.checked(self.absolute_sigma, level, kind, self._options.derived)
+        values = as_array("y", y)
         found = inverse.read_backwards(
             how, in_numpy(self._summary), on_host(values), between, self.epoch
         )

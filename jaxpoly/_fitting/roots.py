@@ -9,9 +9,20 @@ from collections.abc import Callable
 import numpy as np
 
 from jaxpoly._runtime import numpy_ops
+from jaxpoly._runtime.numpy_ops import some_lanes
 
 TOLERANCE = 4 * np.finfo(float).eps
 MOST_STEPS = 500  # most roots take under ten
+
+
+def roots_within(function: Callable, edges: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """A root between each two edges at which the values have opposite signs, and NaN elsewhere."""
+    edges, signs = np.broadcast_to(edges, values.shape), np.sign(values)
+    roots = np.full(values[1:].shape, np.nan)
+    k, lane = np.nonzero(signs[:-1] * signs[1:] < 0)
+    bracket = edges[k, lane], edges[k + 1, lane], values[k, lane], values[k + 1, lane]
+    roots[k, lane] = root_between(some_lanes(function, lane), *bracket)
+    return roots
 
 
 def root_between(

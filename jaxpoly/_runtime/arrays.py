@@ -16,6 +16,7 @@ from jaxpoly._runtime.forks import require_jax
 from jaxpoly._types import Array, Namespace
 
 FLOAT64 = np.dtype(float)
+NOT_REAL = np.datetime64 | np.timedelta64 | np.complexfloating
 TIME_CURE = (
     "only the x of fit and cross_validate may be dates. Elsewhere, subtract a start and divide by "
     "a unit of time"
@@ -152,8 +153,8 @@ def _refuse_units(name: str, value: object) -> None:
 def _from_items(name: str, items: list | tuple) -> Unwrapped:
     """A list whose items may have masks or units of their own."""
     kinds = set(map(type, items))
-    simple = np.generic | int | float | str | datetime.date | None
-    if all(issubclass(kind, simple) for kind in kinds):
+    holders = (k for k in kinds if hasattr(k, "__array__") or issubclass(k, list | tuple | range))
+    if all(issubclass(kind, np.generic) for kind in holders):
         return Unwrapped(np.asarray(items))
     parts = [unwrapped(name, item) for item in items]
     if len({part.values.shape for part in parts}) > 1:
@@ -182,13 +183,13 @@ def _from_objects(name: str, objects: np.ndarray, missing: np.ndarray | None) ->
     examples = {type(item): item for item in objects.flat}
     for item in examples.values():
         _refuse_units(name, item)
-        if not hasattr(item, "__float__") or isinstance(item, np.datetime64 | np.timedelta64):
+        if not hasattr(item, "__float__") or isinstance(item, NOT_REAL):
             is_time = hasattr(item, "year") or hasattr(item, "days") or hasattr(item, "hour")
             cure = f": {TIME_CURE}" if is_time else ""
             raise ValueError(f"{name} must hold real numbers, not {repr(item)[:60]}{cure}")
     whole = all(issubclass(kind, int | np.integer) for kind in examples)
     try:
-        fits = whole and np.abs(objects).max(initial=0) < 2**63
+        fits = whole and max(map(abs, objects.flat), default=0) < 2**63
         return Unwrapped(objects.astype(np.int64 if fits else float), missing)
     except (TypeError, ValueError, OverflowError) as error:
         raise ValueError(f"{name} must hold real numbers: {error}") from None

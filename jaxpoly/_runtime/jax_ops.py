@@ -132,7 +132,12 @@ def median(values: Array, among: Array) -> Array:
 
 def arg_greatest(values: Array) -> tuple[Array, Array]:
     (greatest,) = reduce.maxima(values, axis=0)
-    places = jnp.where(values == greatest, lax.broadcasted_iota(int, values.shape, 0), 0)
+    # XLA may compute the values twice, and round them differently.
+    places = jnp.where(
+        values >= greatest * (1 - 4 * epsilon(values)),
+        lax.broadcasted_iota(int, values.shape, 0),
+        0,
+    )
     return reduce.maxima(places, axis=0)[0], greatest
 
 

@@ -324,11 +324,11 @@ def fixed_point(
             result[..., lanes] = state
             if not busy.any():
                 return result
-            (state, data), lanes = _some_lanes((state, data), busy), lanes[busy]
+            (state, data), lanes = some_lanes((state, data), np.flatnonzero(busy)), lanes[busy]
             busy = busy[busy]
     result[..., lanes] = state
     return result
 
 
-def _some_lanes(tree: State, kept: np.ndarray) -> State:
-    return jax.tree.map(lambda a: a.compress(kept, -1) if a.shape[-1] > 1 else a, tree)
+def some_lanes(tree: State, lanes: np.ndarray) -> State:
+    return jax.tree.map(lambda a: a.take(lanes, -1) if a.shape[-1] > 1 else a, tree)

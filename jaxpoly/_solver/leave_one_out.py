@@ -58,7 +58,7 @@ def scores(xp: Namespace, model: Model, passes: int, points: Points) -> Scores:
 
     rounding = (eps * (SOLVER_ROUNDING + DATA_ROUNDING * abs(solved.offset) / height)) ** 2
     exact = valid & (mse <= rounding * _mean_weight(xp, points, count))
-    best = (exact | (valid & (excess <= excess_se))).argmax(0)
+    best = (exact | (valid & (excess <= excess_se + 4 * eps * mse))).argmax(0)
 
     # Arnoldi's method stands up to the last degree that is alive. The recurrence is all or nothing.
     sound = solution.ok if passes < 2 else points.valid

@@ -99,19 +99,20 @@ def derivative(xp: Namespace, form: Newton) -> Newton:
 
 
 def integral(xp: Namespace, form: Newton, bounds: Array, start: Array) -> Newton:
-    """Each row's integral from `start`. It needs one more node, from between the `bounds`."""
-    size, first = len(form.nodes), form.nodes[0]
+    """Each row's integral from `start`. It needs one more node, from between the `bounds`.
+
+    The way from `start` to the bounds comes last, so that its size costs the rest no digits.
+    """
+    size = len(form.nodes)
+    first = xp.constant(xp.minimum(xp.maximum(start, bounds[0]), bounds[1]))
     width = xp.where(bounds[1] > bounds[0], bounds[1] - bounds[0], 1.0)
     more = bounds[0] + width * along(xp.like(spread_out(size + 1), first), first)
-    u = xp.concatenate(xp.broadcast_lanes(form.nodes, xp.constant(more)))
+    u = xp.concatenate(xp.broadcast_lanes(first[None], form.nodes, xp.constant(more)))
     places, weights = np.polynomial.legendre.leggauss(size // 2 + 1)
     half, area = (u - first) / 2, 0.0
     for place, weight in zip(places.tolist(), weights.tolist(), strict=True):
         area = area + weight * half * rows_at(form, first + half * (1 + place))
-    # The area up to the first node is exactly 0, so no node is to be trusted more.
-    trust = trust_in(xp, area)
-    trust = xp.where(half == 0, 2 * xp.extremes(trust, half != 0)[1], trust)
-    whole = interpolate(xp, u, trust, area, size + 1)
+    whole = interpolate(xp, u, trust_in(xp, area), area, size + 1)
     return whole._replace(coef=xp.add_to_first(whole.coef, -rows_at(whole, start[None])[:, 0]))
 
 

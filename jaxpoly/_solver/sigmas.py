@@ -54,7 +54,7 @@ def sampled(xp: Namespace, points: Points, origin: Array) -> Sigmas:
 
 
 def profile(sigmas: Sigmas) -> Profile:
-    """The root mean square in bins of x, or everywhere if sigma does not vary with x. In NumPy."""
+    """Means in bins of x, or the root mean square of all if sigma does not vary with x. NumPy."""
     u, values = np.broadcast_arrays(np.where(sigmas.values > 0, sigmas.u, np.inf), sigmas.values)
     order = np.argsort(u, 0, kind="stable")
     u, values = (np.take_along_axis(a, order, 0) for a in (u, values))
@@ -65,16 +65,17 @@ def profile(sigmas: Sigmas) -> Profile:
     any_two = 2 * ((logs - logs.sum(0) / count) ** 2 * kept).sum(0)
     varies = neighbours < any_two * np.maximum(SMOOTH, 1 - 2 / np.sqrt(count))
 
-    # Bins narrow toward the ends, where there is nothing to interpolate from. None is empty.
+    # Bins narrow to one point at the ends, where nothing lies beyond. None is empty.
     rank = np.arange(len(u)).reshape(-1, *[1] * count.ndim)
     steps = np.arange(BINS + 1).reshape(-1, *rank.shape[1:])
     spare = np.maximum(count - BINS, 0)
-    edges = np.minimum(steps, count) + np.rint(np.sin(steps * np.pi / (2 * BINS)) ** 2 * spare)
+    shares = np.sin(np.clip((steps - 1) / (BINS - 2), 0, 1) * np.pi / 2) ** 2
+    edges = np.minimum(steps, count) + np.rint(shares * spare)
     firsts = np.minimum(edges[:-1], count - 1)
     knots = []
     for first, stop in zip(firsts, np.maximum(edges[1:], firsts + 1), strict=True):
         shares = ((first <= rank) & (rank < stop)) / (stop - first)
-        knots.append([(shares * u).sum(0), np.sqrt((shares * values * values).sum(0))])
+        knots.append([(shares * u).sum(0), (shares * values).sum(0)])
     places, levels = np.swapaxes(knots, 0, 1)
     return Profile(np.maximum.accumulate(places), np.where(varies, levels, sigmas.typical))
 

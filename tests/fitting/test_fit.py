@@ -8,6 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 import statsmodels.api as sm
+from exact import exact
 from numpy.testing import assert_allclose
 
 import jaxpoly as jp
@@ -152,3 +153,43 @@ def test_the_printed_equation_and_to_numpy_reproduce_the_curve(offset, centred):
 def test_interval_refuses_bad_options(options):
     with pytest.raises(ValueError, match=next(iter(options))):
         jp.fit(X, Y, 1).interval(X, **options)
+
+
+@pytest.mark.parametrize("x, degree", [(np.r_[1:31, 9999.0], 10), (2.0 ** np.arange(21), 12)])
+@pytest.mark.parametrize("copies", [1, 3])
+def test_the_curve_and_its_error_are_right_at_isolated_points(x, degree, copies):
+    x = np.repeat(x, copies)
+    y = np.log1p(x) + 0.01 * np.sin(np.arange(len(x)))
+    fit = jp.fit(x, y, degree, absolute_sigma=True)
+    assert_allclose([fit(x), fit.stderr_at(x)], exact(x, y, degree).at(x), 1e-10)
+
+
+def test_a_ridge_on_few_points_extrapolates_exactly():
+    x, y, far = np.array([0, 1e-12, 1e-3]), np.array([1.0, 2, 3]), [-3, 5e-4, 10]
+    fit = jp.fit(x, y, 5, ridge=1e-4, absolute_sigma=True)
+    assert_allclose([fit(far), fit.stderr_at(far)], exact(x, y, 5, ridge=1e-4).at(far), 1e-8)
+
+
+@pytest.mark.parametrize("rows", [(), (2,)])
+@pytest.mark.parametrize("unit", [1e120, 1e-120])
+def test_a_coefficient_that_the_dtype_cannot_hold_is_nan(rows, unit):
+    y, held = np.broadcast_to(Y, (*rows, 14)), jp.solve(X, Y, 3)[:3] / unit ** np.arange(3)
+    fit = jp.fit(X * unit, y, 3)
+    for coef in jp.solve(X * unit, y, 3), fit.coef:
+        assert_allclose(coef, np.broadcast_to([*held, np.nan], coef.shape))
+    assert np.isnan([fit.stderr[..., 3], fit.cov[..., 2, 2]]).all() and np.all(fit.ok)
+
+
+@pytest.mark.parametrize("points", [7, 40, 3000, 50_000])
+@pytest.mark.parametrize("spacing", [np.linspace, np.geomspace])
+def test_a_new_points_sigma_follows_x(points, spacing):
+    x = np.random.default_rng(0).permutation(spacing(0.01, 50, points))
+    fit = jp.fit(x, x, 1, sigma=0.002 + 0.01 * x, absolute_sigma=True)
+    at = np.array([-9, 0.01, 0.3, 4, 35, 50, 900])
+    assert_allclose(fit.noise_sd(at), 0.002 + 0.01 * at.clip(0.01, 50), 0.1)
+
+
+def test_sigmas_unrelated_to_x_give_their_root_mean_square_everywhere():
+    x, sigma = np.arange(500.0), np.exp(np.random.default_rng(0).normal(size=500))
+    fit = jp.fit(x, x, 1, sigma=sigma, absolute_sigma=True)
+    assert_allclose([*fit.noise_sd(x), fit.noise_sd()], np.sqrt(np.mean(sigma**2)))

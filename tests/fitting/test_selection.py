@@ -48,3 +48,30 @@ def test_a_batch_chooses_for_each_series():
 def test_one_point_cannot_be_validated():
     with pytest.raises(ValueError, match="needs 2 usable points"):
         jp.cross_validate([1, 2], [1, np.nan], 1)
+
+
+@pytest.mark.parametrize("points, degree, t", [(200, 1, 5), (3000, 1, 8), (1000, 3, 7)])
+def test_a_clear_term_in_much_noise_is_found(points, degree, t):
+    x = np.linspace(-1, 1, points)
+    term = np.polynomial.Legendre.basis(degree)(x)
+    y = t * term / np.linalg.norm(term) + np.random.default_rng(0).normal(size=(100, points))
+    assert np.mean([jp.cross_validate(x, row, 8).best == degree for row in y]) >= 0.9
+
+
+@pytest.mark.parametrize("shared, curvature, degree", [(0.14, 0, 1), (0, 0.01, 2)])
+def test_replicates_raise_the_degree_only_if_their_errors_are_their_own(shared, curvature, degree):
+    rng, x = np.random.default_rng(0), np.tile(np.arange(8.0), 3)
+    y = x + curvature * x**2 + shared * np.tile(rng.normal(size=(400, 8)), 3)
+    y += 0.02 * rng.normal(size=y.shape)
+    y[::3, 5] = np.nan
+    best = jp.cross_validate(x, y, 6).best
+    assert np.mean(best == degree) >= 0.75
+    assert best[:20].tolist() == [jp.cross_validate(x, row, 6).best for row in y[:20]]
+    assert (jp.cross_validate(x, y + 1e9, 6).best == best).all()
+
+
+def test_neither_an_offset_nor_float32_changes_the_degree():
+    x = np.linspace(0, 1, 12, dtype="f4")
+    ys = np.array([[0], [101325]], "f4") + (x + 0.1 * np.sin(997 * x))
+    assert jp.cross_validate(x, ys, 4).best.tolist() == [1, 1]
+    assert jax.vmap(lambda y: jp.cross_validate(x, y, 4).best)(ys).tolist() == [1, 1]
