@@ -76,7 +76,7 @@ class BuiltinFitter:
 def predictions_of(
     learner: Learner, seed: jax.Array, x: jax.Array, y: jax.Array, x_test: jax.Array
 ) -> Predictions:
-    """A learner is pure, so two calls make one fit, and the compiler merges them.
+    """A learner is pure, so two calls make the same fit. XLA merges them, but for factorisations.
 
     One call on both sets of x would repeat for each dataset all that depends on `x_test` alone.
     """

@@ -25,7 +25,7 @@ from jaxpoly._runtime.devices import device_name, workers
 LONGEST_BLOCK = 128  # datasets; the default 2,000 trials then make one block for each replicate
 BLOCK_NUMBERS = 2**18  # in a block's data and predictions, so that they stay in a core's cache
 WAVE_NUMBERS = 2**22  # and in all the blocks that are fitted at once
-MAX_CURVE_VALUES = 1_500_000  # models × test points; each takes up to 600 bytes
+MAX_CURVE_VALUES = 10**6  # models × test points; each takes up to 600 bytes
 
 PILOT, TRIALS = range(2)  # the streams of random numbers
 

@@ -18,7 +18,7 @@ from jaxpoly._types import Array
 
 HIGHEST_IN_POWERS = 20  # the terms of a higher degree cancel too far, even about the middle of x
 KEPT_DIGITS = 0.25  # the share of its digits that a sum of powers must keep, or it is NaN
-MAX_FEATURE_VALUES = 10**7  # points × features; a fit holds several copies on each core
+MAX_FEATURE_VALUES = 10**7  # points × features; a fit holds several copies of them
 
 _dot = functools.partial(jnp.matmul, precision="highest")
 
@@ -37,6 +37,7 @@ class Polynomial(Builtin):
                 f"degree {self.degree} has {unknowns} unknowns, more than {len(x)} points can "
                 "determine: lower the degree, add points, or set a ridge"
             )
+        check_size("points × (degree + 1)", len(x) * (self.degree + 1), MAX_FEATURE_VALUES)
         if self.degree > HIGHEST_IN_POWERS:
             curve = fit(x, y, self.degree, ridge=ridge, intercept=self.intercept)
             return lambda x_test: curve(x_test.ravel())

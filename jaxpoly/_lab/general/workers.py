@@ -13,10 +13,11 @@ from jax.sharding import Mesh
 from jaxlib import xla_client
 
 from jaxpoly._runtime import devices
-from jaxpoly._runtime.compiling import Tree, program
+from jaxpoly._runtime.compiling import MOST_PROGRAMS, Tree, program
 from jaxpoly._runtime.threads import cores, in_threads
 
 SPARE_THREADS = 5  # beyond two for each core; XLA runs at most four parts of a program at once
+WORKING_BYTES = 2**29  # for all the calls that run side by side
 
 
 def on_workers(
@@ -29,8 +30,16 @@ def on_workers(
     compiled = program(
         devices.on_mesh, (mesh, function, static), (common, stacks[0]), x64=x64, mesh=mesh
     )
-    results = in_threads(lambda stack: compiled(common, stack), stacks)
+    results, at_once = [], _how_many_fit(compiled.compiled)
+    for first in range(0, len(stacks), at_once):
+        results += in_threads(functools.partial(compiled, common), stacks[first : first + at_once])
     return jax.tree.map(lambda a: a[0], results)
+
+
+@functools.lru_cache(maxsize=MOST_PROGRAMS)
+def _how_many_fit(compiled: jax.stages.Compiled) -> int:
+    needed = getattr(compiled.memory_analysis(), "temp_size_in_bytes", 0)
+    return max(WORKING_BYTES // max(needed, 1), 1)
 
 
 @functools.cache
