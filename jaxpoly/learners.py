@@ -10,13 +10,13 @@ from collections.abc import Callable
 import numpy as np
 from numpy.typing import ArrayLike
 
-from jaxpoly._checks import MAX_DEGREE, amount, whole_number
-from jaxpoly._descent import MAX_STEPS
 from jaxpoly._lab.general.builtin import Builtin
 from jaxpoly._lab.general.features import Gaussians, Legendre
 from jaxpoly._lab.general.methods import Descent, Linear, Neighbours, Polynomial
 from jaxpoly._lab.general.models import Estimator, Learner
-from jaxpoly._precision import as_array, is_concrete
+from jaxpoly._runtime.arrays import as_array, is_concrete
+from jaxpoly._runtime.checks import MAX_DEGREE, amount, flag, whole_number
+from jaxpoly._textbook.descent import MAX_STEPS
 from jaxpoly._types import Array
 
 __all__ = [
@@ -42,7 +42,9 @@ def polynomial(degree: int, *, ridge: float = 0.0, intercept: bool = True) -> Bu
     """
     ridge = amount("ridge", ridge)
     penalty = None if is_concrete(ridge) and ridge == 0 else ridge
-    return Polynomial(whole_number("degree", degree, 0, MAX_DEGREE), penalty, bool(intercept))
+    return Polynomial(
+        whole_number("degree", degree, 0, MAX_DEGREE), penalty, flag("intercept", intercept)
+    )
 
 
 def descent(degree: int, steps: int, *, lr: float | None = None) -> Builtin:

@@ -9,15 +9,15 @@ import jax
 import numpy as np
 from numpy.typing import ArrayLike
 
-from jaxpoly._checks import check_size, whole_number
 from jaxpoly._lab import experiment
 from jaxpoly._lab.decompose import polynomials
-from jaxpoly._lab.experiment import DEGREES, Degrees, Models, on_host
+from jaxpoly._lab.experiment import DEGREES, Degrees, Models, host_copy
 from jaxpoly._lab.general import engine, sources
 from jaxpoly._lab.general.engine import Progress
 from jaxpoly._lab.record import Record
 from jaxpoly._lab.result import Decomposition
 from jaxpoly._runtime import processes
+from jaxpoly._runtime.checks import check_size, whole_number
 
 MAX_VALUES = 10**7  # rows × features; each core holds a resample of them
 
@@ -110,7 +110,7 @@ def bootstrap(
 def _rows(x: object, y: object, prefix: str) -> Rows:
     if not _same_labels(x, y, "index"):
         raise ValueError(f"{prefix}x and y have different indexes: align them first")
-    points, values = _flattened(on_host(f"{prefix}x", x)), _flattened(on_host(f"{prefix}y", y))
+    points, values = _flattened(host_copy(f"{prefix}x", x)), _flattened(host_copy(f"{prefix}y", y))
     if values.ndim != 1 or points.ndim not in (1, 2) or len(points) != len(values):
         raise ValueError(
             f"{prefix}x must have shape (n,) or (n, features) and y (n,), but they have "

@@ -9,13 +9,13 @@ import jax
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
-from jaxpoly._checks import amount, check_size, whole_number
-from jaxpoly._fitted import Fit
+from jaxpoly._fitting.fitted import Fit
 from jaxpoly._lab.distribution import Distribution, SciPyDistribution, as_distribution
 from jaxpoly._lab.general.models import Model, as_models
 from jaxpoly._lab.noise import as_noise, noise_at
 from jaxpoly._lab.target import Target, as_target, largest_value, values
-from jaxpoly._precision import as_array, is_concrete
+from jaxpoly._runtime.arrays import as_array, is_concrete
+from jaxpoly._runtime.checks import amount, check_size, flag, whole_number
 from jaxpoly._runtime.devices import platform
 from jaxpoly._runtime.forks import jax_is_usable
 
@@ -103,6 +103,7 @@ def checked(
     refuse_tracers(target, degrees, domain, points, trials, noise, ridge, design, test_x, seed)
     kind, curve, ridge = as_dtype(dtype), as_target(target), amount("ridge", ridge)
     degrees, learners = degrees_or_models(degrees, models)
+    intercept = flag("intercept", intercept)
     if learners and (ridge or not intercept):
         raise ValueError("ridge and intercept belong to degrees: give them to each model instead")
     if not isinstance(sampler, str) or sampler not in ("adaptive", "plain"):
@@ -123,8 +124,8 @@ def checked(
             f"design must be 'random', 'grid', some x or a SciPy distribution, not {design!r}"
         )
     if degrees and not ridge:
-        usable = points if fixed is None else np.unique(fixed[(fixed != 0) | bool(intercept)]).size
-        check_determined(max(degrees), bool(intercept), usable)
+        usable = points if fixed is None else np.unique(fixed[(fixed != 0) | intercept]).size
+        check_determined(max(degrees), intercept, usable)
     if fixed is not None and degrees:
         kind = np.dtype(float)  # one dataset, which the host solves
     elif hi - lo < NARROWEST * float(np.finfo(kind).eps) * max(-lo, hi):
@@ -148,7 +149,7 @@ def checked(
         trials=whole_number("trials", trials, 1, MAX_TRIALS),
         noise=sd,
         ridge=ridge,
-        intercept=bool(intercept),
+        intercept=intercept,
         design=fixed,
         sampler=sampler,
         test_x=tested,
@@ -208,14 +209,14 @@ def as_dtype(dtype: DTypeLike | None) -> np.dtype:
     return chosen
 
 
-def on_host(name: str, value: object) -> np.ndarray:
+def host_copy(name: str, value: object) -> np.ndarray:
     """A float64 copy, wherever the array lives."""
     with jax.transfer_guard("allow"):
-        return np.array(as_array(name, value), float)
+        return np.array(as_array(name, value), float, order="C")
 
 
 def _some_x(name: str, value: object) -> np.ndarray:
-    x = np.atleast_1d(on_host(name, value))
+    x = np.atleast_1d(host_copy(name, value))
     check_size(f"the length of {name}", x.size, MAX_FIXED_POINTS)
     if x.ndim != 1 or not x.size or not np.isfinite(x).all():
         raise ValueError(f"{name} must be a flat list of finite numbers, with at least one")
@@ -231,7 +232,7 @@ def _domain(
         domain = distribution.domain
     elif domain is None:
         domain = target.domain if isinstance(target, Fit) else (0, 5)
-    ends = on_host("domain", domain)
+    ends = host_copy("domain", domain)
     if ends.shape != (2,) or not math.isfinite(float(ends[1]) - float(ends[0])):
         raise ValueError(f"domain must be two finite numbers, not {domain}")
     if not ends[0] < ends[1]:

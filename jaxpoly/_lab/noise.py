@@ -1,16 +1,18 @@
 """The noise on y: one standard deviation, or a curve of them."""
 
-import math
+from types import ModuleType
 from typing import NamedTuple
 
 import numpy as np
 
-from jaxpoly._checks import amount
-from jaxpoly._fitted import Fit
+from jaxpoly._fitting.fitted import Fit
 from jaxpoly._lab.formula import Formula
-from jaxpoly._lab.target import Target, as_target, survey, values
+from jaxpoly._lab.target import Function, Target, as_target, survey, values
+from jaxpoly._types import Array
+from jaxpoly._runtime.checks import amount
 
 ROUNDING = 1e-12  # of the noise's size: sin(πx) is a little below 0 at a whole number
+LOOKS = 65  # at a Fit's noise, to see whether it varies
 
 
 class Noise(NamedTuple):
@@ -20,17 +22,26 @@ class Noise(NamedTuple):
     curve: Target | None = None
 
 
+class HostFunction(Function):
+    """Of NumPy arrays, which is enough for a noise: no program evaluates one."""
+
+    def __call__(self, xp: ModuleType, x: Array) -> Array:
+        return np.asarray(self.function(x), float)
+
+
 def as_noise(noise: object, target: object, domain: tuple[float, float]) -> Noise:
     if noise is None:
-        noise = float(target.noise_sd()) if isinstance(target, Fit) else 0.0
-        if math.isnan(noise):
-            raise ValueError("the Fit has no degree of freedom left to show its noise: pass noise")
+        return _expected_by(target, domain) if isinstance(target, Fit) else Noise(0.0)
     if not isinstance(noise, str) and not callable(noise):
         return Noise(amount("noise", noise))
     curve = as_target(noise, "noise")
     # Every operation passes NaN on, so a formula that gives a number for it does not use x.
     if isinstance(curve, Formula) and np.isfinite(constant := curve(np, np.array(np.nan))):
         return Noise(amount("noise", float(constant)))
+    return _varying(curve, domain)
+
+
+def _varying(curve: Target, domain: tuple[float, float]) -> Noise:
     seen = survey(curve, *domain, "noise")
     sd = float(np.hypot.reduce(seen.y * np.sqrt(np.abs(seen.weights))))
     _refuse_negative(seen.x, seen.y, sd)
@@ -44,6 +55,16 @@ def noise_at(curve: Target | None, constant: float, x: np.ndarray) -> np.ndarray
     sd = values(curve, x, "noise")
     _refuse_negative(x, sd, constant)
     return np.abs(sd)
+
+
+def _expected_by(fit: Fit, domain: tuple[float, float]) -> Noise:
+    """Of a new point. It varies with x if the sigmas of the fit's data did."""
+    sd = np.asarray(fit.noise_sd(np.linspace(*domain, LOOKS)), float)
+    if np.isnan(sd).any():
+        raise ValueError("the Fit has no degree of freedom left to show its noise: pass noise")
+    if np.ptp(sd) <= ROUNDING * sd.max():
+        return Noise(float(sd[0]))
+    return _varying(HostFunction("as in the fit", fit.noise_sd, "noise"), domain)
 
 
 def _refuse_negative(x: np.ndarray, sd: np.ndarray, typical: float) -> None:

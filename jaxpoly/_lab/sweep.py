@@ -7,11 +7,11 @@ from typing import Unpack
 
 import numpy as np
 
-from jaxpoly._checks import check_size
 from jaxpoly._lab.decompose import decompose
 from jaxpoly._lab.experiment import DEGREES, Curve, Degrees, Options, Setup, checked
 from jaxpoly._lab.general.engine import Progress
 from jaxpoly._lab.result import Sweep
+from jaxpoly._runtime.checks import check_size
 
 MAX_COMBINATIONS = 200
 

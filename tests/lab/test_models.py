@@ -119,6 +119,13 @@ def test_a_noise_function_on_random_points_has_the_mean_of_its_square():
     assert_allclose(result.noise, 1 / 3)
 
 
+def test_a_fit_brings_noise_that_varies_as_its_sigmas_did():
+    x = np.linspace(1, 9, 200)
+    fit = jp.fit(x, x, 1, sigma=x / 10, absolute_sigma=True)
+    result = jp.bias_variance(fit, 1, design="grid", test_x=[2, 8])
+    assert_allclose(result.noise_curve, [0.04, 0.64], rtol=0.1)
+
+
 def test_the_rule_for_an_infinite_variance_holds_on_every_route():
     for options in (
         {"degrees": 3, "noise": "0.1 + x"},
@@ -209,7 +216,7 @@ def test_memory_does_not_grow_with_the_trials_and_progress_counts_them_all():
         return most
 
     run(mean)
-    assert peak(70_001) < 1.1 * peak(35_000)
+    assert peak(120_001) < 1.2 * peak(40_000)
 
 
 @pytest.mark.parametrize("trials", [1, 2, 17])

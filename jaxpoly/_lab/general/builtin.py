@@ -10,12 +10,12 @@ from collections.abc import Callable
 
 import jax
 import jax.numpy as jnp
-import numpy as np
 from numpy.typing import ArrayLike
 
 from jaxpoly._lab.traced import UNTRACEABLE, Traced
-from jaxpoly._precision import as_floats
-from jaxpoly._runtime.compiling import numpy_rules, program
+from jaxpoly._runtime import jax_ops, numpy_ops
+from jaxpoly._runtime.arrays import as_floats, rules
+from jaxpoly._runtime.compiling import program
 from jaxpoly._types import Array
 
 STATIC = {"static": True}  # the metadata of a field that sets a shape or a method
@@ -40,12 +40,12 @@ class Builtin(abc.ABC):
         if new.ndim != points.ndim or new.shape[1:] != points.shape[1:]:
             raise ValueError(f"x has shape {points.shape}, so x_test cannot have {new.shape}")
         arrays = points, values, new
-        if xp is np:
+        if xp is numpy_ops:
             # A closure over a tracer belongs to the caller's transformation instead.
             with contextlib.suppress(*UNTRACEABLE):
                 shapes = [jax.ShapeDtypeStruct(array.shape, array.dtype) for array in arrays]
                 return program(Traced(self._predict, *shapes), (), arrays)(*arrays).copy()
-        with numpy_rules():
+        with rules(jax_ops):
             return self._predict(*map(jnp.asarray, arrays))
 
     def _predict(self, x: Array, y: Array, x_test: Array) -> Array:
@@ -60,4 +60,4 @@ def one_column(x: Array, what: str) -> Array:
     """x of shape `(n,)`, from that or from `(n, 1)`."""
     if x.ndim > 1 and x.shape[1:] != (1,):
         raise ValueError(f"{what} takes one feature, but x has shape {x.shape}")
-    return x.reshape(x.shape[:1])
+    return x.ravel()

@@ -13,13 +13,13 @@ from typing import NamedTuple
 import jax
 import numpy as np
 
-from jaxpoly._checks import check_size
 from jaxpoly._lab.findings import Findings
 from jaxpoly._lab.general.block import SAMPLE_CURVES, Block
 from jaxpoly._lab.general.models import Model
 from jaxpoly._lab.general.runners import Runner
 from jaxpoly._lab.general.sources import Datasets, Source
 from jaxpoly._lab.general.tally import REPLICATES, Figures, Tally
+from jaxpoly._runtime.checks import check_size
 from jaxpoly._runtime.devices import device_name, workers
 
 LONGEST_BLOCK = 128  # datasets; the default 2,000 trials then make one block for each replicate

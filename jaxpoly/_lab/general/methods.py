@@ -7,13 +7,13 @@ from collections.abc import Callable
 import jax
 import jax.numpy as jnp
 
-from jaxpoly._checks import check_size
-from jaxpoly._fit import fit
+from jaxpoly._fitting.fit import fit
+from jaxpoly._fitting.solve import solve
 from jaxpoly._lab.general import neighbours
 from jaxpoly._lab.general.builtin import STATIC, Builtin, Predictor, one_column
 from jaxpoly._lab.general.least_squares import least_squares
-from jaxpoly._model import features, predict
-from jaxpoly._solve import solve
+from jaxpoly._runtime.checks import check_size
+from jaxpoly._textbook.model import features, predict
 from jaxpoly._types import Array
 
 HIGHEST_IN_POWERS = 20  # the terms of a higher degree cancel too far, even about the middle of x
