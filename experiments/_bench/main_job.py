@@ -6,18 +6,20 @@ Each returns bias² and variance for degree 1, then for degree 4, on the textboo
 import functools
 import warnings
 from collections.abc import Callable
-from typing import Any
+from typing import TypeVar
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from numpy.polynomial import polynomial as P
 
+Values = TypeVar("Values", np.ndarray, jax.Array)
+
 GRID = np.arange(500) * 0.01
 DEGREES = (1, 4)
 
 
-def target(x: Any) -> Any:
+def target(x: Values) -> Values:
     return 1 / (1 + x)
 
 
@@ -110,14 +112,3 @@ def numba_threads(trials: int) -> list:
     mean = moments[7]
     cov = moments[:7] - np.outer(mean, mean)
     return [summarise(mean[part], cov[part, part]) for part in (slice(0, 2), slice(2, 7))]
-
-
-def numpy_sweep(trials: int) -> list:
-    """Variances of degrees 0 to 9 on 25 noisy points of a sine, by batched normal equations."""
-    rng = np.random.default_rng(0)
-    t = rng.uniform(-1, 1, (trials, 25))
-    y = np.sin(np.pi * (t + 1)) + 0.3 * rng.normal(size=t.shape)
-    design = np.polynomial.legendre.legvander(t, 9)
-    normal, right = design.mT @ design, design.mT @ y[..., None]
-    coefs = (np.linalg.solve(normal[:, :k, :k], right[:, :k])[..., 0] for k in range(1, 11))
-    return [np.sum(coef.var(0) / (2 * np.arange(coef.shape[1]) + 1)) for coef in coefs]

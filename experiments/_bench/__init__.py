@@ -1,0 +1,1 @@
+"""What the benchmark times, and the peers that it times beside it."""
