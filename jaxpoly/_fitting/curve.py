@@ -91,7 +91,7 @@ def integral(xp: Namespace, fit: Summary, start: Array, start_low: Array | None)
     at_zero = newton.rows_at(form, -curve.origin[None]).swapaxes(0, 1)
     # From 0 the constant is 0 exactly, however far the data are from there.
     at_zero = xp.where(start[0] == 0, 0.0, at_zero)
-    powers = xp.concatenate(xp.broadcast_lanes(at_zero, curve.powers / divisors[:, None]))
+    powers = xp.joined(at_zero, curve.powers / divisors[:, None])
     constant = xp.where(fit.ok, xp.combine(curve.amounts, at_zero[0]), math.nan)
     coef = xp.concatenate([constant[None], fit.coef / divisors])
     return fit._replace(coef=coef, curve=curve._replace(form=form, powers=powers))

@@ -163,9 +163,9 @@ def group_values(values: Array, group: Array) -> Array:
     return jnp.zeros_like(values).at[group, *jnp.indices(group.shape)[1:]].set(constant(values))
 
 
-def broadcast_lanes(*arrays: Array) -> list[Array]:
-    lanes = max(array.shape[-1] for array in arrays)
-    return [a.repeat(lanes, -1) if a.shape[-1] == 1 and a.ndim > 1 else a for a in arrays]
+def joined(*arrays: Array, axis: int = 0) -> Array:
+    lanes = np.broadcast_shapes(*[a.shape[axis + 1 :] for a in arrays])
+    return jnp.concatenate([jnp.broadcast_to(a, a.shape[: axis + 1] + lanes) for a in arrays], axis)
 
 
 # Coefficients.

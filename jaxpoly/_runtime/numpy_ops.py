@@ -183,10 +183,10 @@ def group_values(values: np.ndarray, group: np.ndarray) -> np.ndarray:
     return shared
 
 
-def broadcast_lanes(*arrays: np.ndarray) -> list[np.ndarray]:
-    """Give arrays that are to be joined the same number of lanes."""
-    lanes = max(array.shape[-1] for array in arrays)
-    return [a.repeat(lanes, -1) if a.shape[-1] == 1 and a.ndim > 1 else a for a in arrays]
+def joined(*arrays: np.ndarray, axis: int = 0) -> np.ndarray:
+    """Concatenate arrays, of which some may have lanes that the others share."""
+    lanes = np.broadcast_shapes(*[a.shape[axis + 1 :] for a in arrays])
+    return np.concatenate([np.broadcast_to(a, a.shape[: axis + 1] + lanes) for a in arrays], axis)
 
 
 # Coefficients, lowest power first.

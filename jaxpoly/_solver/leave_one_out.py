@@ -85,7 +85,7 @@ def _squared_errors(
     valid = alive & (slack.min(1) > least_slack)
     errors /= xp.maximum(slack, least_slack)
     if model.lowest:  # degree 0 is then the zero polynomial
-        errors = xp.concatenate(xp.broadcast_lanes(y[None], errors))
+        errors = xp.joined(y[None], errors)
         valid = xp.concatenate([valid[:1] | True, valid])
     errors *= errors
     return errors if points.weight is None else errors * points.weight, valid

@@ -107,7 +107,7 @@ def integral(xp: Namespace, form: Newton, bounds: Array, start: Array) -> Newton
     first = xp.constant(xp.minimum(xp.maximum(start, bounds[0]), bounds[1]))
     width = xp.where(bounds[1] > bounds[0], bounds[1] - bounds[0], 1.0)
     more = bounds[0] + width * along(xp.like(spread_out(size + 1), first), first)
-    u = xp.concatenate(xp.broadcast_lanes(first[None], form.nodes, xp.constant(more)))
+    u = xp.joined(first[None], form.nodes, xp.constant(more))
     places, weights = np.polynomial.legendre.leggauss(size // 2 + 1)
     half, area = (u - first) / 2, 0.0
     for place, weight in zip(places.tolist(), weights.tolist(), strict=True):

@@ -120,8 +120,8 @@ def _curve(
     trust = zeroed(xp, points.present, trust)
     if also_at is not None:
         more = (frame.centre - origin + frame.centre_low) + also_at / frame.gain
-        u = xp.concatenate(xp.broadcast_lanes(u, more))
-        rows = xp.concatenate(xp.broadcast_lanes(xp.stack(rows), xp.stack(solution.basis[-1])), 1)
+        u = xp.joined(u, more)
+        rows = xp.joined(xp.stack(rows), xp.stack(solution.basis[-1]), axis=1)
         sizes = xp.constant(xp.total(abs(rows) * scales[:, None]))
         trust = xp.reciprocal(sizes, sizes > 0)
     if model.lowest:  # every row has q₀ as a factor: its roots become the first nodes

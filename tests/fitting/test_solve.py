@@ -254,3 +254,9 @@ def test_the_fitter_lowers_for_accelerators(platform):
     text = jax.export.export(jax.jit(everything), platforms=[platform])(data, data).mlir_module()
     products = [line for line in text.splitlines() if "stablehlo.dot_general" in line]
     assert products and all("HIGHEST" in line for line in products)
+
+
+def test_a_ridge_determines_a_cubic_through_one_point():
+    coef, curve = exact_fit([2.0], [3.0], 3, ridge=0.1, at=X)
+    fit = jp.fit([2.0], [3.0], 3, ridge=0.1)
+    assert_allclose(np.r_[fit.coef, fit(X)], np.r_[coef, curve])
