@@ -40,8 +40,8 @@ def animate(y: np.ndarray, run: jp.Descent, optimum: np.ndarray) -> Animation:
 
 def figures() -> Iterator[tuple[str, Figure | Animation]]:
     y, fresh = jp.predict(TRUTH, X) + 2 * np.random.default_rng(0).normal(size=(2, len(X)))
-    run, optimum = jp.descend(START, X, y, STEPS, lr=RATE), jp.solve(X, y, 3)
-    least = jp.loss(optimum, X, y)
+    run, optimum = jp.descend(START, X, y, STEPS, lr=RATE), np.asarray(jp.solve(X, y, 3))
+    least = float(jp.loss(optimum, X, y))
     print(
         f"Loss: {run.losses[0]:.1f} at the start, {run.losses[-1]:.1f} after {STEPS} steps, "
         f"{least:.1f} at the optimum."

@@ -1,7 +1,10 @@
 """`bias_variance`: check an experiment, hand it to an engine, and wrap up what that finds."""
 
 import time
+from collections.abc import Sequence
 
+import jax
+import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
 from jaxpoly import learners
@@ -89,7 +92,7 @@ def decompose(setup: Setup, progress: Progress | None = None) -> Decomposition:
     started = time.perf_counter()
     plain = setup.noise_curve is None and setup.distribution is None
     record = record_of(setup, tuned=not setup.models and (plain or setup.design is not None))
-    if not record.exact:
+    if jax.process_count() > 1 and not record.exact:
         processes.check_agreement(record.identity)
     findings = tuned.estimate(setup, progress) if record.tuned else _in_general(setup, progress)
     return Decomposition(
@@ -108,7 +111,17 @@ def polynomials(
 
 
 def _in_general(setup: Setup, progress: Progress | None) -> Findings:
+    def run(setup: Setup, models: Sequence[Model], progress: Progress | None) -> Findings:
+        source = sources.simulated(setup)
+        found = engine.estimate(source, models, setup.trials, setup.seed, setup.dtype, progress)
+        return with_rules(found, setup, models)
+
     models = setup.models or polynomials(setup.degrees, setup.ridge, setup.intercept)
-    source = sources.simulated(setup)
-    found = engine.estimate(source, models, setup.trials, setup.seed, setup.dtype, progress)
-    return with_rules(found, setup, models)
+    found = run(setup, models, progress)
+    # Noise has no part in a polynomial's mean, but where it makes the variance infinite it would
+    # drown the estimate.
+    if setup.noise and (drowned := np.flatnonzero(found.status == "infinite")).size:
+        quiet = run(setup._replace(noise=0.0, noise_curve=None), [models[k] for k in drowned], None)
+        for name in "bias2", "bias2_se", "bias2_curve", "mean_curve":
+            getattr(found, name)[drowned] = getattr(quiet, name)
+    return found

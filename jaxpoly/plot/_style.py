@@ -10,6 +10,7 @@ from matplotlib.axes import Axes
 from matplotlib.colors import to_hex, to_rgb
 from matplotlib.figure import Figure
 from matplotlib.text import Text
+from numpy.typing import ArrayLike
 
 # Okabe and Ito's colours, which stay apart for colour-blind readers.
 BLUE, ORANGE, GREEN, RED, PURPLE = "#0072B2", "#E69F00", "#009E73", "#D55E00", "#CC79A7"
@@ -71,5 +72,5 @@ def as_plain_text(texts: Iterable[Text]) -> None:
         text.set_parse_math(False)
 
 
-def mark(axes: Axes, x: float, y: float, name: str) -> None:
+def mark(axes: Axes, x: ArrayLike, y: ArrayLike, name: str) -> None:
     axes.plot(x, y, "*", ms=20, color=GREEN, mec="white", zorder=5, label=name)

@@ -137,6 +137,20 @@ def test_the_rule_for_an_infinite_variance_holds_on_every_route():
         assert result.variance == result.mse == np.inf and np.isfinite(result.median_mse)
 
 
+def test_bias_is_still_right_where_the_variance_is_infinite():
+    result = jp.bias_variance(degrees=3, noise="1 + x", test_x=[3], trials=2000)
+    expected = jp.bias_variance(degrees=3, test_x=[3], trials=2000)
+    assert abs(result.bias2 - expected.bias2) < 4 * result.bias2_se < 1e-4
+
+
+def test_a_ridge_on_calendar_years_loses_no_dataset():
+    options = {"target": "sin(x/3)", "domain": (2000, 2020), "design": "grid", "noise": 0}
+    exact = jp.bias_variance(**SINE | options, degrees=9, ridge=1e-6)
+    result = run(polynomial(9, ridge=1e-6), **options, trials=32)
+    assert_allclose(result.bias2, exact.bias2, rtol=1e-5)
+    assert not result.dropped
+
+
 def test_all_models_see_the_same_datasets_whatever_their_kind():
     models = {"jax": polynomial(1), "sklearn": LinearRegression()}
     result = jp.bias_variance(**SINE, models=models, trials=40)
@@ -206,17 +220,14 @@ def test_a_learner_that_needs_much_memory_gets_a_few_datasets_at_a_time():
 
 
 def test_memory_does_not_grow_with_the_trials_and_progress_counts_them_all():
-    def peak(trials):
-        done = []
-        tracemalloc.start()
-        run(mean, trials=trials, progress=done.append)
-        most = tracemalloc.get_traced_memory()[1]
-        tracemalloc.stop()
-        assert sum(done) == trials
-        return most
-
+    done, trials = [], 100_001
     run(mean)
-    assert peak(120_001) < 1.2 * peak(40_000)
+    tracemalloc.start()
+    run(mean, trials=trials, progress=done.append)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    datasets = trials * 25 * 2 * 8  # bytes; their predictions would take 15 times as many
+    assert sum(done) == trials and peak < datasets / 4
 
 
 @pytest.mark.parametrize("trials", [1, 2, 17])

@@ -30,6 +30,10 @@ class Builtin(abc.ABC):
     def fitted(self, x: Array, y: Array) -> Predictor:
         """The fit to one dataset of JAX arrays, as a function of new x."""
 
+    def suited_to(self, lo: float, hi: float) -> "Builtin":
+        """The same learner, by the method that suits x in this range."""
+        return self
+
     def __call__(self, key: object, x: ArrayLike, y: ArrayLike, x_test: ArrayLike) -> Array:
         xp, (points, values, new) = as_floats(x=x, y=y, x_test=x_test)
         if values.ndim != 1 or points.shape[:1] != values.shape or not values.size:
@@ -44,7 +48,8 @@ class Builtin(abc.ABC):
             # A closure over a tracer belongs to the caller's transformation instead.
             with contextlib.suppress(*UNTRACEABLE):
                 shapes = [jax.ShapeDtypeStruct(array.shape, array.dtype) for array in arrays]
-                return program(Traced(self._predict, *shapes), (), arrays)(*arrays).copy()
+                suited = self.suited_to(float(points.min()), float(points.max()))
+                return program(Traced(suited._predict, *shapes), (), arrays)(*arrays).copy()
         with rules(jax_ops):
             return self._predict(*map(jnp.asarray, arrays))
 
@@ -52,7 +57,8 @@ class Builtin(abc.ABC):
         return self.fitted(x, y)(x_test)
 
     def __repr__(self) -> str:
-        given = [f"{name}={value!r}" for name, value in vars(self).items() if value is not None]
+        settings = {name: value for name, value in vars(self).items() if name[0] != "_"}
+        given = [f"{name}={value!r}" for name, value in settings.items() if value is not None]
         return f"{type(self).__name__.lower()}({', '.join(given)})"
 
 

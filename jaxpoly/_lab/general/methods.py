@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+import math
 from collections.abc import Callable
 
 import jax
@@ -17,6 +18,7 @@ from jaxpoly._textbook.model import features, predict
 from jaxpoly._types import Array
 
 HIGHEST_IN_POWERS = 20  # the terms of a higher degree cancel too far, even about the middle of x
+MOST_CANCELLATION = 1e10  # about x = 0, past which too the slower `fit` takes over from powers
 KEPT_DIGITS = 0.25  # the share of its digits that a sum of powers must keep, or it is NaN
 MAX_FEATURE_VALUES = 10**7  # points × features; a fit holds several copies of them
 
@@ -29,6 +31,20 @@ class Polynomial(Builtin):
     degree: int = dataclasses.field(metadata=STATIC)
     ridge: Array | float | None  # None for 0, which has a faster program
     intercept: bool = dataclasses.field(metadata=STATIC)
+    _far_from_zero: bool = dataclasses.field(default=False, metadata=STATIC)
+
+    @property
+    def _can_shift(self) -> bool:
+        """Only a plain fit is the same about any origin."""
+        return self.ridge is None and self.intercept
+
+    def suited_to(self, lo: float, hi: float) -> Builtin:
+        if self._can_shift or not lo < hi:
+            return self
+        # The terms of a polynomial that stays within ±1 can be this many times larger, per degree.
+        growth = 2 * (abs(lo + hi) + 2 * max(-lo, hi)) / (hi - lo)
+        far = self.degree * math.log(growth) > math.log(MOST_CANCELLATION)
+        return dataclasses.replace(self, _far_from_zero=far)
 
     def fitted(self, x: Array, y: Array) -> Predictor:
         x, ridge = one_column(x, "a polynomial"), 0.0 if self.ridge is None else self.ridge
@@ -38,11 +54,10 @@ class Polynomial(Builtin):
                 "determine: lower the degree, add points, or set a ridge"
             )
         check_size("points × (degree + 1)", len(x) * (self.degree + 1), MAX_FEATURE_VALUES)
-        if self.degree > HIGHEST_IN_POWERS:
+        if self.degree > HIGHEST_IN_POWERS or self._far_from_zero:
             curve = fit(x, y, self.degree, ridge=ridge, intercept=self.intercept)
             return lambda x_test: curve(x_test.ravel())
-        # Only a plain fit is the same about any origin.
-        origin = jnp.nanmean(x) if self.ridge is None and self.intercept else 0.0
+        origin = jnp.nanmean(x) if self._can_shift else 0.0
         coef = solve(x - origin, y, self.degree, ridge=ridge, intercept=self.intercept)
         terms = predict(jnp.abs(coef), jnp.nanmax(jnp.abs(x - origin)))
         sound = terms * jnp.finfo(y.dtype).eps ** (1 - KEPT_DIGITS) <= jnp.nanmax(jnp.abs(y))

@@ -57,6 +57,8 @@ class Runner:
                 yield from on_workers(only_sum, (source.left_out,), stage, shares, x64=x64)
 
     def _fitter(self, learner: Learner) -> Fitter:
+        if isinstance(learner, Builtin):
+            learner = learner.suited_to(*self._source.span)
         leaves, structure = jax.tree.flatten(learner)
         if isinstance(learner, Builtin) and not any(map(callable, leaves)):
             self._numbers = [np.asarray(leaf) for leaf in leaves]

@@ -43,6 +43,7 @@ class Source(NamedTuple):
     draw: Callable[[np.random.Generator, int], Datasets]  # this many
     pool: Pool
     shape: tuple[int, ...]  # of one dataset's x
+    span: tuple[float, float]  # its range
     average: Average
     truth: np.ndarray  # at the average's x
     noise: float  # the variance of a new y about the truth; 0 if the truth is itself data
@@ -75,7 +76,8 @@ def simulated(setup: Setup) -> Source:
     truth, sd = curves(average.x)
     noise = setup.noise**2 if setup.noise_curve is None else float(sd**2 @ average.weights)
     unit = max(setup.height, setup.noise) or 1.0
-    return Source(draw, Pool(setup.design), (setup.points,), average, truth, noise, unit)
+    span = setup.domain if setup.design is None else (setup.design.min(), setup.design.max())
+    return Source(draw, Pool(setup.design), (setup.points,), span, average, truth, noise, unit)
 
 
 def resampled(x: np.ndarray, y: np.ndarray, test: tuple[np.ndarray, np.ndarray] | None) -> Source:
@@ -85,4 +87,5 @@ def resampled(x: np.ndarray, y: np.ndarray, test: tuple[np.ndarray, np.ndarray] 
     test_x, truth = (x, y) if test is None else test
     unit = float(max(np.abs(y).max(), np.abs(truth).max())) or 1.0
     average = averaging.over_points(test_x)
-    return Source(draw, Pool(x, y), x.shape, average, truth, 0.0, unit, left_out=test is None)
+    span = x.min(), x.max()
+    return Source(draw, Pool(x, y), x.shape, span, average, truth, 0.0, unit, left_out=test is None)

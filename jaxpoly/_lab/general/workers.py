@@ -30,9 +30,10 @@ def on_workers(
     compiled = program(
         devices.on_mesh, (mesh, function, static), (common, stacks[0]), x64=x64, mesh=mesh
     )
-    results, at_once = [], _how_many_fit(compiled.compiled)
+    results: list[Tree] = []
+    at_once = _how_many_fit(compiled.compiled)
     for first in range(0, len(stacks), at_once):
-        results += in_threads(functools.partial(compiled, common), stacks[first : first + at_once])
+        results += in_threads(lambda own: compiled(common, own), stacks[first : first + at_once])
     return jax.tree.map(lambda a: a[0], results)
 
 
