@@ -17,13 +17,14 @@ from jaxpoly._tables.text import Text
 from jaxpoly._tables.widths import check_widths
 
 LONGEST_FOOTER = 1000  # lines; more than that is not a note but another table
-_TOTAL = r"(?i)(?:.+ )?(?:sub-?)?totals?:?|(?:sum|mean|summe|gesamt|insgesamt):?"
+_TOTAL = r"(?i)(?:(?:sub-?|grand )?totals?|sum|mean|summe|gesamt|insgesamt):?"
 # These may be a row's own name, so they count only at the foot of the table.
 _SUMMARY = (
-    r"(?i)(?:(?:grand )?totals?|sum|mean|average|all|overall)\b.*"
-    r"|(?:count|min|max|minimum|maximum|avg|mittelwert|median|variance|sd|se|sem"
-    r"|st(?:an)?d?(?:ard)?\.? ?(?:dev|deviation|err|error)?)[.:]?"
+    r"(?i)(?:(?:grand )?totals?|sum|mean|average|all|overall)\b.*|.* totals?:?"
+    r"|(?:count|min|max|minimum|maximum|avg|mittelwert|median|variance"
+    r"|st(?:an)?d?(?:ard)?\.? ?(?:dev|deviation|err|error)|std)[.:]?"
 )
+_INITIALS = r"(?i)(?:s\.?d|s\.?e|sem|cv|n)[.:]?"  # alone, SD is more likely South Dakota
 _SENTENCE = r".*:.*|(?:\S+ ){3}.*"  # in place of a label
 EXACT_SUM = 1e-12
 ROUNDED_SUM = 0.005  # a published total is rounded, and so are its parts
@@ -97,6 +98,8 @@ def _footer_start(rows: Rows, layout: Layout, positions: list[int], options: Opt
         is_note |= _labelled(leading, _is_summary)
     # An empty row goes with its neighbours: it is a note only if one stands above it.
     last_data = np.flatnonzero(~is_note & ~no_value).max(initial=-1)
+    if last_data < 0:  # the chosen columns hold words throughout, and will be refused for it
+        return len(rows.lines)
     notes = np.flatnonzero(is_note)
     first_note = notes[notes > last_data].min(initial=len(is_note))
     return len(rows.lines) - len(is_note) + int(first_note)
@@ -115,13 +118,20 @@ def _repeated_headers(rows: Rows, key_cells: Strings, layout: Layout) -> np.ndar
 
 
 def _is_total(cells: Strings) -> np.ndarray:
+    """Such as "Total", or "East Total" below "East"."""
     found = ~arrow.ends_in_digit(cells)
-    found[found] = arrow.matches(arrow.take(cells, found), _TOTAL)
+    worded, words = np.flatnonzero(found), arrow.take(cells, found)
+    found[worded] = arrow.matches(words, _TOTAL)
+    for index in worded[arrow.matches(words, "(?i).+ total") & (worded > 0)]:
+        found[index] |= cells[index].as_py().rpartition(" ")[0] == cells[index - 1].as_py()
     return found
 
 
 def _is_summary(cells: Strings) -> np.ndarray:
-    return _is_total(cells) | arrow.matches(cells, _SUMMARY)
+    found = _is_total(cells) | arrow.matches(cells, _SUMMARY)
+    for index in np.flatnonzero(arrow.matches(cells, _INITIALS)):
+        found[index] = index > 0 and found[index - 1]
+    return found
 
 
 def _labelled(columns: list[Strings], is_label: Callable[[Strings], np.ndarray]) -> np.ndarray:

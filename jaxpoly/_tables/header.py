@@ -20,10 +20,11 @@ _SYMBOL = (
 )
 _BRACKETED = re.compile(r"[(\[].*[)\]]")
 _UNIT = re.compile(
-    rf"{_BRACKETED.pattern}|%|[°º] ?\w?|\d+[a-z]|(?i:[ymdhs]{{2,4}}(?:[-/:. ][ymdhs]{{2,4}})+)"
+    rf"{_BRACKETED.pattern}|%|[°º] ?\w?|\S{{1,5}}/\S{{1,5}}|\d+[a-z]|(?i:[ymdhs]{{2,4}}(?:[-/:. ][ymdhs]{{2,4}})+)"
     rf"|(?:1/|10\S* )?{_SYMBOL}(?:[/·*. ]{_SYMBOL})*"
 )
 _DETAIL = "[:=]$|^[^(]*: "  # as in "Operator: Kim"
+LEAST_SHARE_OF_UNITS = 1 / 3  # of a row's cells, since no list knows every unit
 LONGEST_ABBREVIATION = 3  # beside a unit, something this short is taken for another
 
 
@@ -44,7 +45,8 @@ class Labels(NamedTuple):
         cells = [cell for cell in self.cells if cell]
         units = [bool(_UNIT.fullmatch(cell)) for cell in cells]
         alike = np.logical_or(units, [len(cell) <= LONGEST_ABBREVIATION for cell in cells])
-        return any(units) and 2 * alike.sum() > len(cells)
+        variables = [len(cell) == 1 and cell.isalpha() for cell in cells] & ~np.array(units, bool)
+        return any(units) and alike.mean() >= LEAST_SHARE_OF_UNITS and not variables.any()
 
 
 def labels_above(text: Sample, end: int, data: Sample, shape: Shape) -> list[Labels]:
@@ -63,7 +65,10 @@ def labels_above(text: Sample, end: int, data: Sample, shape: Shape) -> list[Lab
         if labels is None and not block and all(map(_UNIT.fullmatch, text.rows.row(index))):
             labels = Labels(line, [""])  # units for some columns only
         mostly_values = text.values[index].sum() >= text.words[index].sum()
-        if labels is None or mostly_values or re.search(_DETAIL, labels.cells[0]):
+        # Numbers can name channels, which a row of units below them gives away.
+        if mostly_values and not (block and block[-1].are_units() and shape.width > 2):
+            break
+        if labels is None or re.search(_DETAIL, labels.cells[0]) or "=" in labels.cells:
             break
         block.append(labels)
     return block

@@ -106,7 +106,8 @@ def _decimal_mark(column: Column, sample: Sample) -> str:
     if sample.separator == "," and (used == "." or elsewhere == ["."]) and elsewhere != [","]:
         return "."
     # Beside 995, 1.010 is likely the larger number.
-    if used == "." and elsewhere != [","] and not arrow.matches(cells, r"-?\d{3}").any():
+    passes_1000 = all(arrow.matches(cells, form).any() for form in (r"-?\d{3}", r"-?\d\.\d{3}"))
+    if used == "." and elsewhere != [","] and not passes_1000:
         return "."
     raise ValueError(
         f"{column.locate(index)} is ambiguous, as its mark may be a decimal mark or a thousands "

@@ -12,7 +12,7 @@ from jaxpoly._tables.rows import SPACES
 from jaxpoly._tables.sample import Sample
 
 LEAST_FILLED = 0.1  # of the rows; values in fewer are notes beside the table
-RULE = r"[-=_+:|,;~\s\"]*"  # a line drawn under the names, or dashes that say "no unit"
+RULE = r"[-=_*+:|,;~\s\"]*"  # a line drawn under the names, or dashes that say "no unit"
 
 
 class Shape(NamedTuple):

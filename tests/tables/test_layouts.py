@@ -35,6 +35,7 @@ NAMED = {
     "a name that starts like a comment": "#,dose,gain,Event\n" + rows("{n},{x},{y},"),
     "field formats": "id\tdose\tgain\n5s\t14n\t10n\n" + rows("A\t{x}\t{y}"),
     "units for some columns": " id dose gain\n      mg   mm\n" + rows("  {n} {x} {y}"),
+    "a unit that is not listed": "id,dose,gain\nnumber,sec,microstrain\n" + rows("{n},{x},{y}"),
     "a rule": "id dose gain\n-- ---- ----\n" + rows("{n} {x} {y}"),
     "prose with numbers": (
         "From 01/01/2020 through 01/04/2020\nLatitude 40.0 Longitude -105.0 here\nid,dose,gain\n"
@@ -76,6 +77,11 @@ def test_names_that_may_have_shifted_are_not_used():
     assert read(text, "2", "3").y.tolist() == Y
 
 
+def test_a_column_of_labels_is_not_taken_for_a_footer():
+    with pytest.raises(ValueError, match="line 2: 'YR1' in column 'code' is not a number"):
+        read("code,x,y\n" + rows("YR{n},{x},{y}"), "code", "y")
+
+
 def test_years_may_head_a_wide_table():
     text = '"Source","Survey",\n\n"Land","1960","1961",\n"A","","",\n' + rows('"B, C","{x}","{y}",')
     for table in read(text, "1960", "1961"), read(text, "2", "3"):
@@ -105,6 +111,7 @@ def test_a_paged_table_accounts_for_every_line():
         ("Europe,15.02,24.1\n" + rows("s{n},{x},{y}"), 2),
         (rows("s{n},{x},{y}") + "Europe,3.75,24\n", 6),
         (rows("s{n},{x},{y}").replace("s3", "Subtotal,4,8\ns3"), 4),
+        (rows("s{n},{x},{y}").replace("s3", "s2 Total,4,8\ns3"), 4),
     ],
 )
 def test_a_total_is_reported_and_not_fitted(text, line):
@@ -115,6 +122,7 @@ def test_a_total_is_reported_and_not_fitted(text, line):
 
 def test_data_that_resemble_a_total_are_fitted():
     assert len(read("".join(f"s{k},{2**k},{2 ** (k + 1)}\n" for k in range(14)), "2", "3").y) == 14
+    assert len(read("IDA,1,2\nAid total,2,5\nND,5,1\nSD,3,4\n", "2", "3").y) == 4
     assert len(read("1,2\n2,4\n3,6\n6,12\n").y) == 4
     assert len(read("stat,x,y\n" + rows("mean,{x},{y}"), "x", "y").y) == 4
 
