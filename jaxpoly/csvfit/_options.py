@@ -6,8 +6,8 @@ import re
 import sys
 from typing import Literal
 
-from jaxpoly._checks import MAX_DEGREE, whole_number
 from jaxpoly._command import Parser, output_path
+from jaxpoly._runtime.checks import MAX_DEGREE, whole_number
 from jaxpoly._tables.options import DATE_ORDERS, Options
 
 DESCRIPTION = """\
@@ -17,7 +17,7 @@ the lowest that predicts as well as the best, to within the standard error of th
 EXAMPLES = """\
 examples:
   %(prog)s examples/thermistor.csv --predict 37 --plot fit.png
-  %(prog)s examples/thermistor.csv --invert 1.5 --save thermistor.json
+  %(prog)s examples/thermistor.csv --invert 1.5 --save thermistor.npz
   %(prog)s cars.csv --x horsepower --y mpg --degree 2 --robust --json
   %(prog)s co2.txt --x 3 --y 4 --missing -99.99"""
 
@@ -54,8 +54,14 @@ def parse(argv: list[str]) -> argparse.Namespace:
         whole_number(name, degree or 0, 0, MAX_DEGREE)
     for power in args.powers:
         whole_number("--powers", power, 0, MAX_DEGREE)
+    if 0 in args.powers and not args.intercept:
+        raise ValueError(
+            "power 0 is the intercept: leave it out of --powers, or drop --no-intercept"
+        )
     if args.absolute_sigma and args.sigma is None:
         raise ValueError("--absolute-sigma needs a column of error bars: give --sigma")
+    if args.between and not args.invert:
+        raise ValueError("--between says where --invert looks: give --invert too")
     for name, path in ("--plot", args.plot), ("--save", args.save):
         if path and path.exists() and _is_the_data(os.stat(path), args.file):
             raise ValueError(f"{name} names the file of data, which it would overwrite")
@@ -111,6 +117,8 @@ def _add_results(parser: Parser) -> None:
         ("--invert", "Y", "the x at which each would be measured, with its 95%% interval"),
     ):
         add(name, action="extend", nargs="+", default=[], metavar=metavar, help=text)
+    text = "where --invert looks for x (default: within the data)"
+    add("--between", nargs=2, metavar=("LOW", "HIGH"), help=text)
     add("--save", action=_Once, type=output_path, metavar="FILE", help="the fit, for jaxpoly.load")
     parser.add_outputs("draw the fit, the residuals and the cross-validation curve")
 

@@ -6,6 +6,7 @@ import statsmodels.api as sm
 from numpy.testing import assert_allclose
 from running import assert_refused, finish, start, strict_json
 
+import jaxpoly as jp
 from jaxpoly.csvfit._main import main
 
 EXAMPLE = Path(__file__).parents[2] / "examples/thermistor.csv"
@@ -53,14 +54,98 @@ def test_the_other_reference_tables_fit(run, reference):
 
 
 def test_weights_and_predictions_agree_with_statsmodels(run, save):
-    x, y, sigma = 1 + np.random.default_rng(0).random((3, 12))
+    x, y = 1 + np.random.default_rng(0).random((2, 12))
+    x.sort()
+    sigma = x**2
     options = "--sigma", "s", "--degree", 2, "--no-intercept", "--predict", "-1e0", "--json"
     result = run(save("x,s,y", x, sigma, y), *options)
     peer = sm.WLS(y, np.c_[x, x**2], weights=sigma**-2).fit()
     assert_allclose([result["coef"][1:], result["stderr"][1:]], [peer.params, peer.bse])
-    bounds = peer.get_prediction([[-1, 1]], weights=1 / np.mean(sigma**2)).conf_int(obs=True)
+    assert_allclose([result["r_squared"], result["chi2"]], [peer.rsquared, peer.ssr])
+    bounds = peer.get_prediction([[-1, 1]], weights=sigma[0] ** -2).conf_int(obs=True)
     assert_allclose([[p["lower"], p["upper"]] for p in result["predictions"]], bounds)
+    assert result["predictions"][0]["outside"]
     assert result["cv"] is None
+
+
+def test_absolute_error_bars_set_the_prediction_interval_along_x(run, save):
+    x = np.arange(1.0, 41)
+    options = "--sigma", "s", "--absolute-sigma", "--degree", 1, "--json"
+    result = run(save("x,y,s", x, 2 * x, x / 10), *options, "--predict", 2, "--predict", 39)
+    cov = np.polyfit(x, 2 * x, 1, w=10 / x, cov="unscaled")[1]
+    for row in result["predictions"]:
+        variance = np.array([row["x"], 1]) @ cov @ [row["x"], 1] + (row["x"] / 10) ** 2
+        assert row["upper"] - row["y"] == pytest.approx(1.96 * variance**0.5, rel=0.1)
+        assert not row["outside"]
+
+
+def test_chosen_powers_need_only_as_many_rows(run, save):
+    x = np.log([32650.0, 10000, 3603])
+    result = run(save("x,y", x, 1e-3 + 2e-4 * x + 9e-8 * x**3), "--powers", 0, 1, 3, "--json")
+    assert_allclose(result["coef"], [1e-3, 2e-4, 0, 9e-8], rtol=1e-8)
+
+
+def test_a_robust_fit_agrees_with_statsmodels_and_names_the_outliers_line(run, save):
+    x = np.arange(30.0)
+    y = 1 + 2 * x + np.random.default_rng(0).normal(size=30) + 500 * (x == 11)
+    path = save("# made up\nx,y", x, y)
+    result = run(path, "--robust", "--degree", 1, "--json")
+    assert_allclose(result["coef"], sm.RLM(y, sm.add_constant(x)).fit().params, rtol=1e-5)
+    assert result["outlier_lines"] == [14] and "give --skip 14" in run(path)
+    assert run(path, "--skip", 14, "--json")["left_out_lines"] == [14]
+
+
+def test_an_inversion_ends_where_the_prediction_band_crosses_y(run):
+    (found,) = run(EXAMPLE, "--invert", 1.5, "--json")["inversions"]
+    places = [found[key] for key in ("lower", "x", "upper")]
+    lower, middle, upper = run(EXAMPLE, "--predict", *places, "--json")["predictions"]
+    assert_allclose([found["y"], lower["upper"], middle["y"], upper["lower"]], 1.5)
+
+
+def test_two_crossings_need_a_range(run, save):
+    path = save("x,y", range(-5, 6), np.arange(-5, 6) ** 2)
+    with pytest.raises(ValueError, match="-2, 2.* --between LOW HIGH"):
+        run(path, "--invert", 4)
+    (found,) = run(path, "--invert", 4, "--between", -5, 0, "--json")["inversions"]
+    assert found["x"] == pytest.approx(-2)
+
+
+def test_a_fit_on_dates_is_saved_and_inverted_as_one(run, save, tmp_path):
+    k = np.arange(10)
+    path = save("day,y", np.datetime64("2024-03-01") + k, 2 * k)
+    result = run(path, "--save", tmp_path / "fit.npz", "--invert", 5, "--json")
+    assert jp.load(tmp_path / "fit.npz")(np.datetime64("2024-04-01")) == pytest.approx(62)
+    (found,) = result["inversions"]
+    assert found["x"] == pytest.approx(2.5) and found["dates"]["x"] == "2024-03-03T12:00:00"
+    assert "2024-03-03T12:00:00" in run(path, "--invert", 5)
+
+
+def test_the_data_are_never_overwritten(run, save, tmp_path):
+    before = (path := save("x,y", [0, 1, 2], [1, 3, 4])).read_bytes()
+    (link := tmp_path / "link.png").symlink_to(path)
+    for option, target in ("--save", path), ("--save", link), ("--plot", link):
+        with pytest.raises(ValueError, match="would overwrite"):
+            run(path, option, target)
+    assert path.read_bytes() == before
+
+
+def test_nanoseconds_keep_their_digits(run, save):
+    start = 1_700_000_000_000_000_000
+    path = save("t,y", [start + 100 * k for k in range(8)], range(8))
+    result = run(path, "--predict", start + 250, "--json")
+    assert result["predictions"][0]["y"] == pytest.approx(2.5) and str(start) in result["x_unit"]
+
+
+def test_the_table_shows_the_rule_that_chose_the_degree(run):
+    result, text = run(EXAMPLE, "--json"), run(EXAMPLE)
+    within = np.less_equal(result["cv"]["excess"], result["cv"]["excess_se"])
+    assert result["degree"] == within.argmax()
+    assert "excess over the least" in text and "R² = 0.99" in text
+
+
+def test_a_run_compiles_nothing(run, compilations):
+    run(EXAMPLE, "--robust", "--predict", 37, "--invert", 1.5)
+    assert not compilations
 
 
 def test_timestamps_print_centred_and_dates_name_their_unit(run, save):
@@ -107,6 +192,13 @@ def test_an_absent_empty_or_binary_file_exits_2_with_one_line(tmp_path, content,
         (["--degree", "-1"], "--degree must be 0 or more"),
         (["--degree", "60"], "needs 61 points"),
         (["--degree", "1", "--max-degree", "2"], "not allowed"),
+        (["--y", "1", "--y", "2"], "--y is given twice"),
+        (["--absolute-sigma"], "give --sigma"),
+        (["--powers", "0", "1", "--no-intercept"], "intercept"),
+        (["--invert", "50"], "never equals 50"),
+        (["--skip", "9-3"], "not a line"),
+        (["--header", "99"], "not in the file"),
+        (["--encoding", "latin-99"], "unknown"),
         (["--predict", "warm"], "not a number"),
         (["--x", "1", "--y", "2", "--sigma", "1"], "line 3: sigma"),
     ],

@@ -1,0 +1,41 @@
+"""Whether residuals follow their neighbours in x, so that the intervals are too narrow."""
+
+import math
+
+import numpy as np
+from scipy import special
+
+import jaxpoly as jp
+from jaxpoly.csvfit._model import Points
+from jaxpoly.csvfit._outliers import least_scatter
+
+FALSE_ALARMS = 0.005  # of files with independent noise
+LEAST_CORRELATION = 0.1  # a smaller one widens an interval by under a tenth, however sure it is
+
+
+def residual_correlation(points: Points, fit: jp.Fit) -> float | None:
+    """The correlation between neighbours in x, if it is clearly positive.
+
+    This is the test of Durbin and Watson (1950), "Testing for serial correlation in least squares
+    regression. I", Biometrika 37, with a normal approximation.
+    """
+    rows, unknowns = len(points.x), len(points.x) - float(fit.dof)
+    residuals = points.residuals(fit)[_in_order_of_x(points.x)]
+    size = np.abs(residuals).max()
+    if not size > 2 * least_scatter(points):  # rounding leaves up to √3 times its sd
+        return None
+    residuals = (residuals - residuals.mean()) / size
+    if not residuals.any():
+        return None
+    correlation = 1 - np.sum(np.diff(residuals) ** 2) / (2 * np.sum(residuals**2))
+    # Each smooth term of the fit takes up some of the correlation that chance would give.
+    by_chance = (1 - unknowns) / rows - special.ndtri(FALSE_ALARMS) / math.sqrt(rows)
+    return float(correlation) if correlation > max(by_chance, LEAST_CORRELATION) else None
+
+
+def _in_order_of_x(x: np.ndarray) -> np.ndarray | slice:
+    """Rows at the same x are shuffled, since a file sorted by y would make them look alike."""
+    if np.all(x[1:] > x[:-1]):
+        return slice(None)
+    shuffled = np.random.default_rng(0).permutation(len(x))
+    return shuffled[np.argsort(x[shuffled])]
