@@ -1,7 +1,6 @@
 """Which rows below the header are data. Every other row is accounted for, or refused."""
 
 import re
-from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -14,23 +13,11 @@ from jaxpoly._tables.options import Options
 from jaxpoly._tables.rows import SPACES, Rows, split_cells
 from jaxpoly._tables.shape import RULE
 from jaxpoly._tables.text import Text
+from jaxpoly._tables.totals import labelled_summaries, labelled_totals
 from jaxpoly._tables.widths import check_widths
 
 LONGEST_FOOTER = 1000  # lines; more than that is not a note but another table
-_TOTAL = r"(?i)(?:(?:sub-?|grand )?totals?|sum|mean|summe|gesamt|insgesamt):?"
-# These may be a row's own name, so they count only at the foot of the table.
-_SUMMARY = (
-    r"(?i)(?:(?:grand )?totals?|sum|mean|average|all|overall)\b.*|.* totals?:?"
-    r"|(?:count|min|max|minimum|maximum|avg|mittelwert|median|variance"
-    r"|st(?:an)?d?(?:ard)?\.? ?(?:dev|deviation|err|error)|std)[.:]?"
-)
-_INITIALS = r"(?i)(?:s\.?d|s\.?e|sem|cv|n)[.:]?"  # alone, SD is more likely South Dakota
 _SENTENCE = r".*:.*|(?:\S+ ){3}.*"  # in place of a label
-EXACT_SUM = 1e-12
-ROUNDED_SUM = 0.005  # a published total is rounded, and so are its parts
-# In a series that doubles, each value is nearly the sum of those before it, and twice the last.
-LEAST_TOTAL_TO_PART = 2.2
-FEWEST_PARTS = 3  # 1 + 2 = 3 is no evidence
 
 
 class Account(NamedTuple):
@@ -57,7 +44,7 @@ def find_body(
     rows, footer = rows.take(slice(end)), rows.lines[end:]
     leading = [rows.column(position) for position in range(layout.shape.numeric[0] + 1)]
     is_repeat = _repeated_headers(rows, leading[-1], layout)
-    is_total = _labelled(leading, _is_total) & ~is_repeat & options.finds_totals
+    is_total = labelled_totals(leading) & ~is_repeat & options.finds_totals
     repeats, totals = rows.lines[is_repeat], rows.lines[is_total]
     rows = rows.take(~is_repeat & ~is_total)
     check_widths(rows, text.lines, layout, options)
@@ -65,7 +52,7 @@ def find_body(
     # Above a table that has no header, all is title.
     below_header = lines > (labels_end if layout.names else layout.first_line)
     notes = text.lines.take(text.is_content & below_header & (lines < layout.first_line))
-    note_lines = notes.numbers[~arrow.matches(notes.text, RULE)]
+    note_lines = np.union1d(notes.numbers[~arrow.matches(notes.text, RULE)], _odd_labels(layout))
     return rows, Account(
         used=rows.lines,
         skipped=rows.lines[:0],
@@ -74,6 +61,14 @@ def find_body(
         comments=lines[text.is_comment & below_header],
         left_out=np.sort(np.concatenate([repeats, note_lines, lines[text.is_unwanted]])),
     )
+
+
+def _odd_labels(layout: Layout) -> np.ndarray:
+    """The full rows of words under the names that are not units, and so may be rows of gaps."""
+    numeric, names = layout.shape.numeric, layout.names
+    under = [labels for labels in layout.block if names and labels.line > names.line]
+    full = [labels for labels in under if len(labels.at(numeric)) == len(numeric)]
+    return np.array([labels.line for labels in full if not labels.are_units()], int)
 
 
 def _footer_start(rows: Rows, layout: Layout, positions: list[int], options: Options) -> int:
@@ -95,7 +90,7 @@ def _footer_start(rows: Rows, layout: Layout, positions: list[int], options: Opt
     is_note |= no_value & (chosen == Kind.WORDS).any(axis=0)
     if options.finds_totals:
         leading = [tail.column(position) for position in range(layout.shape.numeric[0] + 1)]
-        is_note |= _labelled(leading, _is_summary)
+        is_note |= labelled_summaries(leading)
     # An empty row goes with its neighbours: it is a note only if one stands above it.
     last_data = np.flatnonzero(~is_note & ~no_value).max(initial=-1)
     if last_data < 0:  # the chosen columns hold words throughout, and will be refused for it
@@ -111,68 +106,9 @@ def _repeated_headers(rows: Rows, key_cells: Strings, layout: Layout) -> np.ndar
     for labels in layout.block:
         for label in labels.at(layout.shape.numeric[:1]):
             for index in np.flatnonzero(arrow.equals(key_cells, label)):
-                found[index] |= (
-                    " ".join(rows.row(int(index))).split() == " ".join(labels.cells).split()
-                )
+                words = " ".join(rows.row(int(index))).split()
+                found[index] |= words == " ".join(labels.cells).split()
     return found
-
-
-def _is_total(cells: Strings) -> np.ndarray:
-    """Such as "Total", or "East Total" below "East"."""
-    found = ~arrow.ends_in_digit(cells)
-    worded, words = np.flatnonzero(found), arrow.take(cells, found)
-    found[worded] = arrow.matches(words, _TOTAL)
-    for index in worded[arrow.matches(words, "(?i).+ total") & (worded > 0)]:
-        found[index] |= cells[index].as_py().rpartition(" ")[0] == cells[index - 1].as_py()
-    return found
-
-
-def _is_summary(cells: Strings) -> np.ndarray:
-    found = _is_total(cells) | arrow.matches(cells, _SUMMARY)
-    for index in np.flatnonzero(arrow.matches(cells, _INITIALS)):
-        found[index] = index > 0 and found[index - 1]
-    return found
-
-
-def _labelled(columns: list[Strings], is_label: Callable[[Strings], np.ndarray]) -> np.ndarray:
-    """The rows with such a label in any column, unless that is how the column labels all rows."""
-    found = np.zeros(len(columns[0]), bool)
-    for cells in columns:
-        matching = is_label(cells)
-        if not matching[:2].all():
-            found |= matching
-    return found
-
-
-def unlabelled_total(x: np.ndarray, y: np.ndarray, layout: Layout) -> int | None:
-    """The row that holds the sums of all the others, under a name that does not say so."""
-    has_names = layout.shape.numeric[0] > 0
-    if len(y) <= FEWEST_PARTS:
-        return None
-    for index in {int(np.fmax(np.abs(values), 0).argmax()) for values in (x, y)}:
-        sums = [_as_sum(values, index) for values in (x, y)]
-        clear = [found.is_close and found.stands_out for found in sums]
-        if all(clear) or (has_names and (any(clear) or all(found.is_exact for found in sums))):
-            return index
-    return None
-
-
-class _Sum(NamedTuple):
-    is_exact: bool
-    is_close: bool
-    stands_out: bool
-
-
-def _as_sum(values: np.ndarray, index: int) -> _Sum:
-    """How well one value passes for the sum of the others."""
-    total, parts = values[index], np.delete(values, index)
-    sizes = np.abs(parts)
-    if np.count_nonzero(sizes > 0) < FEWEST_PARTS:
-        return _Sum(False, False, False)
-    with np.errstate(all="ignore"):
-        error = abs(np.nansum(parts) / total - 1)
-        stands_out = abs(total) > LEAST_TOTAL_TO_PART * np.nanmax(sizes)
-    return _Sum(error < EXACT_SUM, error < ROUNDED_SUM, stands_out)
 
 
 def _check_comments(comments: Rows, layout: Layout, options: Options) -> None:
@@ -181,8 +117,8 @@ def _check_comments(comments: Rows, layout: Layout, options: Options) -> None:
     if options.comments is not None or shape.numeric[0] == 0:
         return
     like_data = (comments.widths >= shape.width) & ~arrow.matches(comments.column(0), r"\W+")
-    for position in shape.numeric:
-        like_data &= kinds(comments.column(position), options) != Kind.WORDS
+    found = np.array([kinds(comments.column(position), options) for position in shape.numeric])
+    like_data &= (found != Kind.WORDS).all(axis=0) & (found == Kind.VALUE).any(axis=0)
     if like_data.any():
         index = int(like_data.argmax())
         mark = re.sub(r"(?s)[^#%/].*", "", comments.row(index)[0])

@@ -19,10 +19,14 @@ _SYMBOL = (
     r"[²³^\d-]*"
 )
 _BRACKETED = re.compile(r"[(\[].*[)\]]")
-_UNIT = re.compile(
-    rf"{_BRACKETED.pattern}|%|[°º] ?\w?|\S{{1,5}}/\S{{1,5}}|\d+[a-z]|(?i:[ymdhs]{{2,4}}(?:[-/:. ][ymdhs]{{2,4}})+)"
-    rf"|(?:1/|10\S* )?{_SYMBOL}(?:[/·*. ]{_SYMBOL})*"
+_UNIT_FORMS = (
+    _BRACKETED.pattern,
+    r"%|[°º] ?\w?|\S{1,5}/\S{1,5}",
+    r"\d+[a-z]",  # a field's format, such as 14n
+    r"(?i:[ymdhs]{2,4}(?:[-/:. ][ymdhs]{2,4})+)",  # yyyy-mm-dd
+    rf"(?:1/|10\S* )?{_SYMBOL}(?:[/·*. ]{_SYMBOL})*",
 )
+_UNIT = re.compile("|".join(_UNIT_FORMS))
 _DETAIL = "[:=]$|^[^(]*: "  # as in "Operator: Kim"
 LEAST_SHARE_OF_UNITS = 1 / 3  # of a row's cells, since no list knows every unit
 LONGEST_ABBREVIATION = 3  # beside a unit, something this short is taken for another

@@ -134,9 +134,8 @@ def _check_top(layout: Layout, first: int) -> None:
     sample, shape = layout.sample, layout.shape
     line, key = sample.lines.numbers[first], shape.numeric[0]
     is_heading = sample.words[first, key] and sample.words[shape.is_data, key].sum() == 1
-    if (
-        is_heading and layout.is_fully_named
-    ):  # a slip, such as "about 3", is left to the reader of numbers
+    if is_heading and layout.is_fully_named:
+        # A slip, such as "about 3", is left to the reader of numbers.
         is_heading = not re.search(r"(?i)\d|^[-+]?inf", sample.rows.row(first)[key])
     if not (layout.is_fully_named or sample.values[first, 0]):
         is_heading |= _step_evenly(sample, shape, first) > _step_evenly(sample, shape, first + 1)

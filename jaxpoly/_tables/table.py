@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from jaxpoly._tables import markers
-from jaxpoly._tables.body import Account, find_body, unlabelled_total
+from jaxpoly._tables.body import Account, find_body
 from jaxpoly._tables.cells import Column, Kind, is_missing, kinds
 from jaxpoly._tables.dates import Dates, read_dates
 from jaxpoly._tables.fields import choose_fields
@@ -16,6 +16,7 @@ from jaxpoly._tables.options import Options
 from jaxpoly._tables.sample import Sample
 from jaxpoly._tables.source import read_source
 from jaxpoly._tables.text import sort_lines
+from jaxpoly._tables.totals import unlabelled_total
 
 
 class Table(NamedTuple):
@@ -44,7 +45,9 @@ def read_table(
     values = [xs, *(_read_column(c, "none", layout.sample, options)[0] for c in columns[1:])]
     is_used = ~np.any([np.isnan(column) for column in values], axis=0)
     account = account._replace(skipped=rows.lines[~is_used])
-    total = unlabelled_total(xs, values[1], layout) if options.finds_totals and not dates else None
+    total = None
+    if options.finds_totals and not dates:
+        total = unlabelled_total(xs, values[1], has_names=layout.shape.numeric[0] > 0)
     if total is not None and is_used[total]:
         is_used[total] = False
         account = account._replace(totals=np.union1d(account.totals, rows.lines[total]))

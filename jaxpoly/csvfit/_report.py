@@ -8,6 +8,7 @@ from jaxpoly._fitting.selection import Comparison
 from jaxpoly._solver.leave_one_out import Scores
 from jaxpoly._text.equation import describe
 from jaxpoly._text.numbers import between, exactly, significant, with_error
+from jaxpoly._types import Array
 from jaxpoly.csvfit._analysis import Analysis, Inversion
 
 MOST_LINES_SHOWN = 20
@@ -65,7 +66,8 @@ def is_still_falling(comparison: Comparison | None) -> bool:
 
 def _account(analysis: Analysis) -> str:
     account = analysis.table.account
-    parts = [f"{len(account.used):,} rows used, {len(account.skipped):,} skipped"]
+    rows = "row" if len(account.used) == 1 else "rows"
+    parts = [f"{len(account.used):,} {rows} used, {len(account.skipped):,} skipped"]
     if len(account.skipped):
         parts[0] += f" for a missing value ({_lines(account.skipped)})"
     for what, lines in (
@@ -142,11 +144,11 @@ def _inversion(inversion: Inversion) -> list[str]:
     return [exactly(inversion.y), moment, f"{start} to {end}"]
 
 
-def as_iso(date: np.datetime64) -> str | None:
+def as_iso(date: Array) -> str | None:
     """To the nearest second."""
     if np.isnat(date):
         return None
-    return str((date + np.timedelta64(500, "ms")).astype("datetime64[s]"))
+    return str((np.asarray(date) + np.timedelta64(500, "ms")).astype("datetime64[s]"))
 
 
 def _table(rows: list[list[str]], headers: list[str]) -> str:

@@ -21,6 +21,8 @@ MOST_DOTS = 20_000
 MOST_ERROR_BARS = 500  # more would merge into a band
 CURVE_POINTS = 400
 LOG_SCALE_RATIO = 20  # between the greatest error and the least
+# Inside the axes, a legend finds the emptiest corner, which is just where an outlier lies.
+LEGEND_ANCHOR = 0.5, -0.17
 
 
 class _Data(NamedTuple):
@@ -69,15 +71,29 @@ def fit(
 
     _draw_curve(panels[0], result, data.x)
     _draw_data(panels[0], data, ringed, "data")
-    label(panels[0], *names, "The fit")
+    _label(panels[0], *names, "The fit")
     if count > 1:
         panels[1].axhline(0, color=RED, lw=2, zorder=1)
         _draw_data(panels[1], _residuals(result, data), _residuals(result, ringed), "data − fit")
         residual = "residual" if sigma is None else "residual / sigma"
-        label(panels[1], names[0], residual, "What it leaves", legend=len(data.x) > MOST_DOTS)
+        _label(panels[1], names[0], residual, "What it leaves", legend=len(data.x) > MOST_DOTS)
     if count > 2 and validation is not None:
         _draw_validation(panels[2], validation)
     return figure
+
+
+def _label(axes: Axes, x: str, y: str, title: str, legend: bool = True) -> None:
+    label(
+        axes,
+        x,
+        y,
+        title,
+        legend,
+        loc="upper center",
+        bbox_to_anchor=LEGEND_ANCHOR,
+        ncols=2,
+        frameon=False,
+    )
 
 
 def _as_data(result: Fit, x: ArrayLike, y: ArrayLike, sigma: ArrayLike | None) -> _Data:
@@ -88,7 +104,8 @@ def _as_data(result: Fit, x: ArrayLike, y: ArrayLike, sigma: ArrayLike | None) -
     xs = on_host(as_x(named["x"], result.epoch).values).astype(float)
     ys = on_host(as_array("y", named["y"])).astype(float)
     sigmas = None if sigma is None else on_host(as_array("sigma", named["sigma"]))
-    if xs.ndim != 1 or ys.shape != xs.shape or np.shape(sigmas) not in ((), xs.shape):
+    sigma_fits = sigmas is None or sigmas.shape in ((), xs.shape)
+    if xs.ndim != 1 or ys.shape != xs.shape or not sigma_fits:
         raise ValueError(f"x, y and sigma must be one series, and x has the shape {xs.shape}")
     return _Data(
         xs if result.epoch is None else dates_after(result.epoch, xs),
@@ -104,7 +121,8 @@ def _residuals(result: Fit, data: _Data) -> _Data:
 
 def _draw_curve(axes: Axes, result: Fit, x: np.ndarray) -> None:
     """The bands are opaque and lie under the data, since EPS has no transparency."""
-    grid = np.linspace(*as_x(np.array([x.min(), x.max()]), result.epoch).values, CURVE_POINTS)
+    least, greatest = as_x(np.array([x.min(), x.max()]), result.epoch).values
+    grid = np.linspace(float(least), float(greatest), CURVE_POINTS)
     grid = grid if result.epoch is None else dates_after(result.epoch, grid)
     axes.plot(grid, result(grid), color=RED, lw=2.5, label=f"fit, degree {result.degree}", zorder=3)
     for kind, strength, depth in ("confidence", 0.4, 0.6), ("prediction", 0.14, 0.5):
@@ -124,8 +142,7 @@ def _draw_data(axes: Axes, data: _Data, ringed: _Data, name: str) -> None:
         name = "± sigma" if stride == 1 else f"± sigma (1 row in {stride})"
         axes.errorbar(*barred, fmt="none", ecolor="0.4", elinewidth=1, label=name, zorder=1.5)
     if len(ringed.x):
-        ring = {"ms": 13, "mfc": "none", "mec": BLUE, "mew": 2}
-        axes.plot(ringed.x, ringed.y, "o", **ring, label="outlier", zorder=4)
+        axes.scatter(ringed.x, ringed.y, s=170, fc="none", ec=BLUE, lw=2, label="outlier", zorder=4)
         axes.scatter(ringed.x, ringed.y, s=size, color="0.15", lw=0, zorder=4)
     if data.x.dtype.kind == "M":
         locator = AutoDateLocator(minticks=3, maxticks=6)
@@ -145,4 +162,4 @@ def _draw_validation(axes: Axes, validation: CrossValidation) -> None:
     if mse.min() > 0 and mse.max() > LOG_SCALE_RATIO * mse.min():
         axes.set(yscale="log", ylim=(mse.min() / 4, mse.max() * 4))
     axes.xaxis.set_major_locator(MaxNLocator(integer=True))
-    label(axes, "degree", "leave-one-out mean squared error", "Cross-validation")
+    _label(axes, "degree", "leave-one-out mse", "Cross-validation")

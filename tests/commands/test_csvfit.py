@@ -112,7 +112,7 @@ def test_two_crossings_need_a_range(run, save):
 
 def test_a_fit_on_dates_is_saved_and_inverted_as_one(run, save, tmp_path):
     k = np.arange(10)
-    path = save("day,y", np.datetime64("2024-03-01") + k, 2 * k)
+    path = save("day,y", np.datetime64("2024-03-01") + k.astype("m8[D]"), 2 * k)
     result = run(path, "--save", tmp_path / "fit.npz", "--invert", 5, "--json")
     assert jp.load(tmp_path / "fit.npz")(np.datetime64("2024-04-01")) == pytest.approx(62)
     (found,) = result["inversions"]

@@ -33,7 +33,7 @@ def test_the_bands_are_opaque_and_lie_under_the_data():
 
 
 def test_dates_are_drawn_as_dates_in_the_callers_axes():
-    dates, figure = np.datetime64("2024-03-01") + np.arange(8), Figure()
+    dates, figure = np.datetime64("2024-03-01") + X.astype("m8[D]"), Figure()
     axes = figure.subplots()
     assert jp.plot.fit(jp.fit(dates, Y, 1), dates, Y, ax=axes) is figure
     assert_allclose(drawn(axes, PathCollection)[0].get_offsets()[:, 0], date2num(dates), 1e-12)

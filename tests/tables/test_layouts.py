@@ -82,6 +82,11 @@ def test_a_column_of_labels_is_not_taken_for_a_footer():
         read("code,x,y\n" + rows("YR{n},{x},{y}"), "code", "y")
 
 
+def test_words_under_the_names_are_reported_and_a_padded_comment_is_no_row():
+    table = read("id,x,y\nblank,ND,ND\n# checked,,\n" + rows("s{n},{x},{y}"), "x", "y")
+    assert table.y.tolist() == Y and unused(table) == {"comments": [3], "left_out": [2]}
+
+
 def test_years_may_head_a_wide_table():
     text = '"Source","Survey",\n\n"Land","1960","1961",\n"A","","",\n' + rows('"B, C","{x}","{y}",')
     for table in read(text, "1960", "1961"), read(text, "2", "3"):
