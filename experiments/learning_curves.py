@@ -13,7 +13,7 @@ POINTS = [12, 16, 25, 50, 200]
 def figures() -> Iterator[tuple[str, Figure]]:
     results = jp.sweep("sin(2*pi*x)", [1, 3], domain=(0, 1), noise=0.3, points=POINTS)
     print(results)
-    yield "learning_curves", jp.plot.train_test(results, yscale="linear")
+    yield "learning_curves", jp.plot.train_test(results, xscale="log", yscale="linear")
 
 
 if __name__ == "__main__":

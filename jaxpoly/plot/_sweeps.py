@@ -148,6 +148,7 @@ def _draw_line(axes: Axes, x: np.ndarray, rows: list[Row], line: Line, joined: b
     if line.key in ("variance", "mse"):
         band[_is_doubtful(rows)] = 0  # such an error bar is not to be trusted
     floor, ceiling = axes.get_ylim()
+    below, y = y < floor, np.maximum(y, floor)  # a logarithmic scale has no place for 0
     lower, pale = np.maximum(y - band, floor), tint(line.colour, 0.25)
     if joined and len(x) > 1:
         axes.fill_between(x, lower, np.maximum(y + band, floor), color=pale, lw=0, zorder=0.5)
@@ -156,7 +157,7 @@ def _draw_line(axes: Axes, x: np.ndarray, rows: list[Row], line: Line, joined: b
         axes.vlines(x, lower, np.maximum(y + band, floor), color=pale, lw=16, zorder=0.5)
         marker = "D" if line.key == "mse" else "o"
         axes.plot(x, y, marker, color=line.colour, ms=10, mec="white", label=line.text)
-    if (below := y < floor).any():
+    if below.any():
         _on_edge(axes, x[below], 0, "v", line.colour, "below the scale")
     if line.key == "mse" and (above := y > ceiling).any():
         _on_edge(axes, x[above], 1, "^", RED, "only a lower bound")

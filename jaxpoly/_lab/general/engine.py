@@ -4,6 +4,7 @@ Datasets come in blocks, which take turns among independent replicates. A block'
 the seed and its place alone, so any number of cores, devices or processes gives the same answer.
 """
 
+import gc
 import itertools
 import math
 import operator
@@ -123,6 +124,7 @@ def _waves(plan: Plan, stream: int, indices: range) -> Iterator[tuple[range, lis
     )
     for first in range(0, len(indices), size):
         yield indices[first : first + size], list(itertools.islice(blocks, size))
+        gc.collect(0)  # jax 0.12 lets go of a call's arguments only when Python collects
 
 
 def _pilot(plan: Plan, runners: list[Runner]) -> np.ndarray:
