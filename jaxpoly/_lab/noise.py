@@ -8,8 +8,8 @@ import numpy as np
 from jaxpoly._fitting.fitted import Fit
 from jaxpoly._lab.formula import Formula
 from jaxpoly._lab.target import Function, Target, as_target, survey, values
-from jaxpoly._types import Array
 from jaxpoly._runtime.checks import amount
+from jaxpoly._types import Array
 
 ROUNDING = 1e-12  # of the noise's size: sin(πx) is a little below 0 at a whole number
 LOOKS = 65  # at a Fit's noise, to see whether it varies

@@ -7,7 +7,6 @@ the seed and its place alone, so any number of cores, devices or processes gives
 import gc
 import itertools
 import math
-import operator
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
@@ -84,9 +83,7 @@ def estimate(
                 "dataset, or no row was left out"
             )
         rows.append(tally.figures(runner.centre))
-    columns = {
-        name: np.array(list(map(operator.attrgetter(name), rows))) for name in Figures._fields
-    }
+    columns = {name: np.array([getattr(row, name) for row in rows]) for name in Figures._fields}
     shown = slice(source.average.shown)
     return Findings(
         status=np.where(columns.pop("heavy_tailed"), "heavy-tailed", "ok"),
@@ -118,10 +115,8 @@ def _blocks_in_a_wave(plan: Plan) -> int:
 
 
 def _waves(plan: Plan, stream: int, indices: range) -> Iterator[tuple[range, list[Block]]]:
-    blocks, size = (
-        plan.blocks(stream, indices),
-        min(_blocks_in_a_wave(plan), max(workers(), REPLICATES)),
-    )
+    blocks = plan.blocks(stream, indices)
+    size = min(_blocks_in_a_wave(plan), max(workers(), REPLICATES))
     for first in range(0, len(indices), size):
         yield indices[first : first + size], list(itertools.islice(blocks, size))
         gc.collect(0)  # jax 0.12 lets go of a call's arguments only when Python collects
