@@ -1,17 +1,16 @@
-"""Averages over x, from a polynomial's values at a few nodes.
+"""What the Monte Carlo needs to know of the target, and of the x that errors are averaged over.
 
-A fit of degree d, and its square, are fixed by their values at 2d + 1 nodes. So the Monte Carlo
-evaluates each fit there alone, and every curve and average follows by interpolation.
+A polynomial is held as its coordinates at a few `nodes`, whose sum of squares is its mean square.
 """
 
 import functools
-from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 from numpy.polynomial import legendre
 
 from jaxpoly._lab.experiment import Setup
+from jaxpoly._lab.nodes import Nodes, of_points, uniform
 from jaxpoly._lab.noise import noise_at
 from jaxpoly._lab.quadrature import FAINT, ROUNDING, Survey
 from jaxpoly._lab.target import survey, values
@@ -26,23 +25,19 @@ MOST_GROWTH = 100  # powers of ten, of a polynomial out to test_x, so that its s
 MOST_SAMPLE_VALUES = 5 * 10**7
 SAMPLE_CURVES = 20
 
-_gauss = functools.cache(legendre.leggauss)
-
 
 class Measure(NamedTuple):
-    """Curves are rows of values at the nodes, less the reference, and in units of `unit`."""
+    """Curves are rows of coordinates, less the reference, and in units of `unit`."""
 
     unit: float
-    nodes: np.ndarray  # as t on [−1, 1]
-    weights: np.ndarray  # the average over x of a polynomial is `weights @` its values
-    probes: np.ndarray  # a low, a middle and a high test point, as t
+    nodes: Nodes
     reference: np.ndarray  # (degrees, nodes): the target's best fit on the domain
     floor: np.ndarray  # its mean squared error on the domain
     exact: np.ndarray  # whether every fit of that degree reproduces the target
     error: np.ndarray  # its mean squared error at the test points
-    slope: np.ndarray  # the derivative of that by the values at the nodes
+    slope: np.ndarray  # the derivative of that by the coordinates
     x: np.ndarray  # where curves are reported
-    t: np.ndarray  # the same, on the scale of the nodes
+    t: np.ndarray  # the same on [−1, 1], as the nodes are
     truth: np.ndarray
 
     @property
@@ -52,17 +47,19 @@ class Measure(NamedTuple):
 
     def bias2(self, mean: np.ndarray) -> np.ndarray:
         """The mean squared error of curves `(..., degrees, nodes)`."""
-        return np.maximum(self.error + (mean * self.slope).sum(-1) + mean**2 @ self.weights, 0)
+        return np.maximum(self.error + (mean * (self.slope + mean)).sum(-1), 0)
 
-    def at_x(self, curves: np.ndarray) -> np.ndarray:
-        """Polynomials at each x, from their values `(..., nodes)`."""
-        if np.array_equal(self.t, self.nodes[: len(self.t)]):
-            return curves[..., : len(self.t)].copy()
-        coef = curves.reshape(-1, len(self.nodes)) @ _to_legendre(len(self.nodes)).T
-        result = np.empty((len(coef), len(self.t)))
-        for piece, basis in _in_pieces(self.t, len(self.nodes) - 1):
-            result[:, piece] = coef @ basis
-        return result.reshape(*curves.shape[:-1], -1)
+    def at_x(self, curves: np.ndarray, covariance: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Curves `(..., nodes)` at each x, and the variances of `(degrees, nodes, nodes)` there."""
+        found, variances = (
+            np.empty((*shape, len(self.t))) for shape in (curves.shape[:-1], [len(covariance)])
+        )
+        for piece in pieces(len(self.t)):
+            cardinals = self.nodes.cardinals(self.t[piece])
+            found[..., piece] = curves @ cardinals
+            for row, matrix in enumerate(covariance):
+                variances[row, piece] = (matrix @ cardinals * cardinals).sum(0)
+        return found, np.maximum(variances, 0, out=variances)
 
 
 class _Projection(NamedTuple):
@@ -75,26 +72,21 @@ class _Projection(NamedTuple):
 def measure(setup: Setup) -> Measure:
     """Choose the nodes, and work out all that depends on the target but on no dataset."""
     degree, unit = max(setup.degrees), max(setup.height, setup.noise) or 1.0
-    nodes, node_weights = _gauss(2 * degree + 1)
     best, whole, floor = _best_fits(setup, unit)
     x = np.linspace(*setup.domain, CURVE_POINTS) if setup.test_x is None else setup.test_x
     t, truth = _scaled(x, setup.domain), values(setup.target, x)
     if degree * np.log10(2 * np.abs(t).max() + 1) > MOST_GROWTH:
         raise ValueError(f"test_x is too far outside the domain for degree {degree}: fits overflow")
+    size = degree + 1
+    nodes = uniform(size) if setup.test_x is None else of_points(t, size)
+    to_coordinates = _legendre(nodes.t, degree) * nodes.root_weights
     if setup.test_x is None:
-        weights, error = node_weights / 2, floor
-        slope = 2 * (best - whole) @ _to_legendre(len(nodes))[: degree + 1]
-    elif len(t) <= len(nodes):  # nothing need be lost to interpolation
-        nodes, weights = np.resize(t, len(nodes)), (np.arange(len(nodes)) < len(t)) / len(t)
-        miss = best @ _legendre(nodes, degree) - np.resize(truth, len(nodes)) / unit
-        error, slope = miss**2 @ weights, 2 * miss * weights
+        error, slope = floor, 2 * (best - whole) @ to_coordinates
     else:
-        weights, error, slope = _over_test_points(best, t, truth / unit)
+        error, slope = _over_test_points(best, nodes, t, truth / unit)
     exact = (floor < (ROUNDING * setup.height / unit) ** 2) & (not setup.ridge)
     error = np.where(exact & (error < FAINT**2), 0, error)
-    reference = best @ _legendre(nodes, degree)
-    probes = np.sort(t)[[len(t) // 10, len(t) // 2, -1 - len(t) // 10]]
-    return Measure(unit, nodes, weights, probes, reference, floor, exact, error, slope, x, t, truth)
+    return Measure(unit, nodes, best @ to_coordinates, floor, exact, error, slope, x, t, truth)
 
 
 def mean_noise(setup: Setup) -> float:
@@ -124,19 +116,15 @@ def _check_settled(seen: Survey, size: float, name: str) -> None:
 
 
 def _over_test_points(
-    best: np.ndarray, t: np.ndarray, truth: np.ndarray
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The `weights`, `error` and `slope` of a measure."""
-    size = best.shape[1]
-    to_legendre = _to_legendre(2 * size - 1)
-    moments, error = np.zeros(len(to_legendre)), np.zeros(len(best))
-    overlap = np.zeros((len(best), len(to_legendre)))
-    for piece, basis in _in_pieces(t, len(to_legendre) - 1):
-        miss = best @ basis[:size] - truth[piece]
-        moments += basis.sum(1)
+    best: np.ndarray, nodes: Nodes, t: np.ndarray, truth: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """The `error` and `slope` of a measure."""
+    error, overlap = np.zeros(len(best)), np.zeros(best.shape)
+    for piece in pieces(len(t)):
+        miss = best @ _legendre(t[piece], best.shape[1] - 1) - truth[piece]
         error += (miss**2).sum(1)
-        overlap += miss @ basis.T
-    return moments @ to_legendre / len(t), error / len(t), 2 * overlap @ to_legendre / len(t)
+        overlap += miss @ nodes.cardinals(t[piece]).T
+    return error / len(t), 2 * overlap / len(t)
 
 
 def _best_fits(setup: Setup, unit: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -174,14 +162,3 @@ def _legendre(t: np.ndarray, degree: int) -> np.ndarray:
     basis = legendre.legvander(t, degree).T
     basis *= np.sqrt(2 * np.arange(degree + 1) + 1)[:, None]
     return basis
-
-
-def _in_pieces(t: np.ndarray, degree: int) -> Iterator[tuple[slice, np.ndarray]]:
-    return ((piece, _legendre(t[piece], degree)) for piece in pieces(len(t)))
-
-
-@functools.cache
-def _to_legendre(count: int) -> np.ndarray:
-    """Row k takes values at the Gauss nodes to the coefficient of the polynomial of degree k."""
-    nodes, weights = _gauss(count)
-    return _legendre(nodes, count - 1) * weights / 2

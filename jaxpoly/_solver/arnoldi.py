@@ -12,7 +12,7 @@ import operator
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from jaxpoly._solver.orthogonal import MOST_DRIFT, Space
+from jaxpoly._solver.orthogonal import MOST_DRIFT, Solution, Space
 from jaxpoly._types import Array, Namespace, Stack
 
 # A polynomial is written in several spaces at once. The first two are these.
@@ -32,17 +32,6 @@ class Metric(NamedTuple):
     prior: Array | float = 0.0  # the coefficients that the penalty pulls toward
     lowest: int = 0  # the degree of q₀
     skipped: Array | None = None  # for each power, whether the fit must go without it
-
-
-class Solution(NamedTuple):
-    """The fit is Σ amounts·basis. A polynomial that takes no part has an inverse norm of 0."""
-
-    basis: Sequence[Stack]  # in each space
-    inverse_norms: Stack
-    amounts: Stack
-    alive: Stack  # whether the data determine q₀ … qₖ
-    residual: Array
-    ok: Array
 
 
 class _State(NamedTuple):

@@ -21,7 +21,7 @@ class Block(NamedTuple):
     ok: Array
     frame: Frame
     alpha: Array
-    norms: Array
+    inverse_norms: Array
     amounts: Array
     offset: Array
     unit: Array
@@ -41,7 +41,7 @@ def solve_block(with_misfit: bool, model: Model, xp: Namespace, series: Series) 
     return Block(
         ok & points.valid & (abs(last.amount) < math.inf),
         frame._replace(centre_low=frame.centre_low + zero),
-        *(xp.stack(field) for field in (terms.alpha, terms.norm, terms.amount)),
+        *(xp.stack(field) for field in (terms.alpha, terms.inverse_norm, terms.amount)),
         offset,
         points.unit + zero,
         xp.in_lanes_of(points.count, zero),
@@ -51,7 +51,7 @@ def solve_block(with_misfit: bool, model: Model, xp: Namespace, series: Series) 
 
 def gauss_points(blocks: Block) -> Series:
     """The short series of some NumPy blocks, whose fields have a row for each block."""
-    k, roots = np.arange(blocks.alpha.shape[1]), np.sqrt(blocks.norms)
+    k, roots = np.arange(blocks.alpha.shape[1]), blocks.inverse_norms**-0.5
     jacobi = np.zeros((*roots.shape, len(k)))
     jacobi[:, k, k] = blocks.alpha
     jacobi[:, k[1:], k[:-1]] = roots[:, 1:] / roots[:, :-1]

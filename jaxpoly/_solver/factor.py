@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from jaxpoly._solver.arnoldi import POWERS, VALUES, Metric, Solution, arnoldi
-from jaxpoly._solver.orthogonal import Space, at_points, forsythe, replay
+from jaxpoly._solver.arnoldi import POWERS, VALUES, Metric, arnoldi
+from jaxpoly._solver.orthogonal import Solution, Space, at_points, by_recurrence
 from jaxpoly._solver.points import Frame, Points, framed, typical_y, zeroed
 from jaxpoly._types import Array, Namespace
 
@@ -123,10 +123,7 @@ def factor(
         metric = Metric(points.weight, penalty, prior, model.lowest, xp.indexable(skipped))
         solution = arnoldi(xp, [at_points(t, start), *others], y, metric, model.size, passes)
     else:
-        last, terms, ok = forsythe(xp, t, start, y, points.weight, model.size)
-        basis = [terms.q, *[replay(xp, terms, space) for space in others]]
-        inverse_norms = xp.each(lambda norm: 1 / norm, terms.norm)
-        solution = Solution(basis, inverse_norms, terms.amount, terms.alive, last.residual, ok)
+        solution = by_recurrence(xp, t, start, y, points.weight, model.size, others)
     ok = solution.ok & points.valid & (abs(solution.amounts[-1]) < math.inf)
     return Factored(frame, offset, y, penalty, solution, ok)
 

@@ -8,7 +8,7 @@ G. E. Forsythe (1957), Generation and use of orthogonal polynomials for data-fit
 computer, J. SIAM 5(2).
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from jaxpoly._types import Array, Namespace, Stack
@@ -33,12 +33,23 @@ class Term(NamedTuple):
 
     q: Array
     previous: Array | float
-    norm: Array  # ⟨qₖ, qₖ⟩
+    inverse_norm: Array  # 1 / ⟨qₖ, qₖ⟩
     alpha: Array
     beta: Array
     amount: Array  # cₖ
     residual: Array  # of the fit up to qₖ
     alive: Array  # whether the points determine q₀ … qₖ
+
+
+class Solution(NamedTuple):
+    """The fit is Σ amounts·basis. A polynomial that takes no part has an inverse norm of 0."""
+
+    basis: Sequence[Stack]  # in each space
+    inverse_norms: Stack
+    amounts: Stack
+    alive: Stack  # whether the data determine q₀ … qₖ
+    residual: Array
+    ok: Array
 
 
 def at_points(t: Array, start: Array) -> Space:
@@ -63,24 +74,40 @@ def forsythe(
 
     def first() -> Term:
         norm, moment, overlap = xp.dots(weight, start, start, t * start, y)
-        amount = overlap / norm
-        return Term(start, 0.0, norm, moment / norm, 0 * norm, amount, y - amount * start, norm > 0)
+        inverse = 1 / norm
+        alpha, amount = moment * inverse, overlap * inverse
+        return Term(start, 0.0, inverse, alpha, 0 * norm, amount, y - amount * start, norm > 0)
 
     def following(last: Term, _: int) -> Term:
         q = xp.stored(recur(space, last.q, last.previous, last.alpha, last.beta))
         norm, moment, overlap = xp.dots(weight, q, q, t * q, last.residual)
-        beta, amount = norm / last.norm, overlap / norm
-        alive = last.alive & (beta > least_beta)
-        return Term(q, last.q, norm, moment / norm, beta, amount, last.residual - amount * q, alive)
+        inverse, beta = 1 / norm, norm * last.inverse_norm
+        alpha, amount, alive = moment * inverse, overlap * inverse, last.alive & (beta > least_beta)
+        return Term(q, last.q, inverse, alpha, beta, amount, last.residual - amount * q, alive)
 
     last, terms = xp.unfold(following, first(), size)
     ok = last.alive
     if size > 1:  # Lost orthogonality shows against q₀. Symmetry hides it in one q, not in two.
         newest = (last.q, last.previous) if size > 2 else (last.q,)
-        allowed = (MOST_DRIFT * eps) ** 2 * terms.norm[0]
         for back, drift in enumerate(xp.dots(weight, start, *newest), 1):
-            ok = ok & (drift * drift < allowed * terms.norm[size - back])
+            cosine2 = drift * terms.inverse_norm[0] * drift * terms.inverse_norm[size - back]
+            ok = ok & (cosine2 < (MOST_DRIFT * eps) ** 2)
     return last, terms, ok
+
+
+def by_recurrence(
+    xp: Namespace,
+    t: Array,
+    start: Array,
+    y: Array,
+    weight: Array | None,
+    size: int,
+    others: Sequence[Space],
+) -> Solution:
+    """Solve, and write the basis at the points and in some other spaces."""
+    last, terms, ok = forsythe(xp, t, start, y, weight, size)
+    basis = [terms.q, *[replay(xp, terms, space) for space in others]]
+    return Solution(basis, terms.inverse_norm, terms.amount, terms.alive, last.residual, ok)
 
 
 class _Pair(NamedTuple):
@@ -94,4 +121,4 @@ def replay(xp: Namespace, terms: Term, space: Space) -> Stack:
     def following(last: _Pair, k: int) -> _Pair:
         return _Pair(recur(space, *last, terms.alpha[k - 1], terms.beta[k - 1]), last.q)
 
-    return xp.unfold(following, _Pair(space.start, 0.0), len(terms.norm))[1].q
+    return xp.unfold(following, _Pair(space.start, 0.0), len(terms.alpha))[1].q

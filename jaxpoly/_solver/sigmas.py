@@ -45,8 +45,7 @@ def sampled(xp: Namespace, points: Points, origin: Array) -> Sigmas:
         sides = (a if present is None else xp.where(present, a, math.inf) for a in (u, -u))
         ends = [side.argmin(0) for side in sides]
         u, values = (
-            xp.joined(a[places], xp.stack([xp.pick(a, end) for end in ends]))
-            for a in (u, values)
+            xp.joined(a[places], xp.stack([xp.pick(a, end) for end in ends])) for a in (u, values)
         )
     return Sigmas(*xp.constant((u, values, typical)))
 

@@ -93,7 +93,7 @@ def test_huge_and_tiny_chunks_give_the_same_figures(monkeypatch, chunk_cost, blo
     """As on an accelerator, and as where one dataset takes much of the memory."""
     expected = jp.bias_variance(trials=TRIALS)
     monkeypatch.setitem(devices.CHUNK_COST, "cpu", chunk_cost)
-    monkeypatch.setattr(devices, "BLOCK_BYTES", block_bytes)
+    monkeypatch.setattr(devices, "CHUNK_BYTES", block_bytes)
     result = jp.bias_variance(trials=TRIALS)
     assert_allclose(figures(result.rows()), figures(expected.rows()), rtol=1e-9)
     assert result.status.tolist() == expected.status.tolist()
@@ -101,7 +101,7 @@ def test_huge_and_tiny_chunks_give_the_same_figures(monkeypatch, chunk_cost, blo
 
 def test_a_chunk_of_the_largest_datasets_fits_in_a_quarter_of_the_memory():
     points, size = 10_000, 41
-    datasets = np.prod(devices.chunk_shape(points, tuple(range(1, size + 1))))
+    datasets = devices.chunk_lanes(points, tuple(range(1, size + 1)))
     assert datasets * points * size * 8 * 8 < 2**29  # eight copies of the basis
 
 
@@ -197,7 +197,8 @@ def test_the_kernel_lowers_for_accelerators(monkeypatch, platform, dtype, option
     mesh = jax.sharding.Mesh(jax.devices()[:1], ("device",))
     kernel = jax.jit(functools.partial(on_mesh, mesh, devices.run_share, (plan,)))
     with jax.enable_x64(dtype == "float64"), numpy_rules():
-        shares = devices.Share(np.zeros(1, "int32"), np.zeros((1, 16), "int32"))
+        shares = devices.Share(*np.ones((3, 1), "int32"), np.zeros((1, 16), "int32"))
         exported = jax.export.export(kernel, platforms=[platform])((numbers, draws), shares)
     text = exported.mlir_module()
-    assert ("f64" in text) == (dtype == "float64") and "dot_general" not in text
+    assert ("f64" in text) == (dtype == "float64")
+    assert all("HIGHEST" in line for line in text.splitlines() if "hlo.dot_general" in line)

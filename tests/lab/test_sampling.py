@@ -7,16 +7,12 @@ from jaxpoly._lab.tuned import sampling, warp, windows
 from jaxpoly._runtime.compiling import program
 from jaxpoly._text.numbers import with_error
 
-ROWS = 2**14
+ROWS = 2**18
 
 
 def test_the_plain_generator_is_jaxs_own():
     key, a, b = np.random.default_rng(0).integers(2**32, size=(3, 2), dtype=np.uint32)
     assert (sampling.threefry(key, a, b) == threefry_2x32(key, np.r_[a, b])[:2]).all()
-
-
-def draw(draws, row):
-    return sampling.draw(sampling.across_lanes(draws, ROWS), row)
 
 
 @pytest.mark.parametrize("points, degree, strays", [(2, 1, 1), (4, 1, 2), (9, 3, 3)])
@@ -26,8 +22,8 @@ def test_weights_undo_the_windows_and_the_warp(points, degree, strays):
         windows.for_degree(points, degree, strays, unbounded=True),
     )
     draws = sampling.fresh_draws(np.random.default_rng(0), points, proposal, np.dtype(float))
-    args = draws, np.arange(ROWS, dtype=np.int32).repeat(sampling.REPLICATES)
-    drawn = program(draw, (), args)(*args)
+    args = draws, np.array(0), np.arange(ROWS, dtype=np.int32)
+    drawn = program(sampling.draw, (), args)(*args)
     u = np.sort(drawn.t + 1, 0) / 2
     # Between uniform points that are k places apart lies a length of distribution Beta(k, n+1−k).
     for low, high in {(0, points - 1), (0, points // 2), (points // 3, points - 1)}:

@@ -9,7 +9,8 @@ from jaxpoly._lab import verdict
 from jaxpoly._lab.experiment import Setup
 from jaxpoly._lab.measure import Measure
 from jaxpoly._lab.tuned import devices, warp, windows
-from jaxpoly._lab.tuned.kernel import SAMPLE, Numbers, Plan, Sample
+from jaxpoly._lab.tuned.fitting import Numbers
+from jaxpoly._lab.tuned.kernel import MOST_SHOWN, SAMPLE, Plan, Sample
 from jaxpoly._lab.tuned.sampling import Draws, Proposal, fresh_draws
 from jaxpoly._lab.tuned.windows import Windows
 
@@ -67,7 +68,7 @@ def tune(setup: Setup, measure: Measure, plan: Plan, numbers: Numbers, finite: n
         typical = _with_noise(setup, measure, numbers, proposal, look)
     else:
         typical = Typical(_median(_errors(seen, measure)), _curves(seen, measure))
-    shift, errors = _recentred(seen, measure)
+    shift, errors = _recentred(seen)
     numbers = numbers._replace(
         centre=(numbers.centre + shift).astype(setup.dtype),
         # Where the noise makes the variance infinite, the run is for the bias alone.
@@ -77,7 +78,7 @@ def tune(setup: Setup, measure: Measure, plan: Plan, numbers: Numbers, finite: n
     if squeezed:
         proposal = proposal._replace(windows=squeezing)
     # Windows are made for noise without a ridge, and a warp was measured to add nothing to them.
-    settled = (squeezed and setup.noise and not setup.ridge) or setup.points > devices.MOST_SHOWN
+    settled = (squeezed and setup.noise and not setup.ridge) or setup.points > MOST_SHOWN
     for index in range(0 if settled else ROUNDS):
         if proposal.warp is None:
             break
@@ -92,7 +93,9 @@ def tune(setup: Setup, measure: Measure, plan: Plan, numbers: Numbers, finite: n
 
 
 def _sample_size(setup: Setup, plan: Plan) -> int:
-    wanted = max(setup.trials, SMALL_WORK // devices.cost(setup.points, plan.counts), LEAST_SAMPLE)
+    wanted = max(
+        setup.trials, SMALL_WORK // devices.cost(setup.points, plan.method.counts), LEAST_SAMPLE
+    )
     return min(devices.power_of_two(wanted), SAMPLE)
 
 
@@ -119,19 +122,20 @@ def _errors(seen: Sample, measure: Measure) -> np.ndarray:
 
 
 def _curves(seen: Sample, measure: Measure) -> np.ndarray:
-    # Neighbours in a sample belong to different replicates, so the lattice does not show.
-    first = np.where(seen.kept[:, None], seen.deviation, np.nan)[..., : measure.sample_size]
+    # Rows picked at random, so that the lattice does not show.
+    rows = np.random.default_rng(0).choice(seen.error.shape[1], measure.sample_size, replace=False)
+    first = np.where(seen.weight[:, None, rows] > 0, seen.deviation[..., rows], np.nan)
     return first.swapaxes(1, 2).astype(float)
 
 
-def _recentred(seen: Sample, measure: Measure) -> tuple[np.ndarray, np.ndarray]:
+def _recentred(seen: Sample) -> tuple[np.ndarray, np.ndarray]:
     """The mean fit of the better half, and each dataset's error about that."""
     error = np.where(seen.kept, seen.error, np.inf)
     better = seen.kept & (error <= _median(error)[:, None])
     share = better / np.maximum(better.sum(1, keepdims=True), 1)
     shift = np.einsum("dnk,dk->dn", np.where(better[:, None], seen.deviation, 0), share)
-    about_shift = _plus_slope(seen, -2 * shift * measure.weights)
-    return shift, about_shift + (shift**2 @ measure.weights)[:, None]
+    about_shift = _plus_slope(seen, -2 * shift)
+    return shift, about_shift + (shift**2).sum(1, keepdims=True)
 
 
 def _plus_slope(seen: Sample, slope: np.ndarray) -> np.ndarray:

@@ -1,7 +1,7 @@
 """Draw the x of each dataset, as t on [−1, 1], with an importance weight.
 
-Trial number `REPLICATES * row + r` belongs to replicate r. Its draws depend on the seed, the row
-and r alone, so they are the same however the work is divided.
+The trials are rows of some independent replicates. A dataset's draws depend on the seed, the
+replicate and the row alone, so they are the same however the work is divided.
 """
 
 from typing import NamedTuple
@@ -61,15 +61,10 @@ def fresh_draws(
     return Draws(proposal, key, shift, rng.random(shape).astype(dtype))
 
 
-def across_lanes(draws: Draws, rows: int) -> Draws:
-    """Repeat what each replicate has of its own, once for each of some rows."""
-    shift, jitter = stored([jnp.tile(a, rows) for a in (draws.shift, draws.jitter)])
-    return draws._replace(shift=shift, jitter=jitter)
-
-
-def draw(draws: Draws, row: Array) -> Drawn:
-    """The x of one dataset in each lane, as t of shape `(points, lanes)`."""
-    row, shift, jitter = row.astype(jnp.uint32), draws.shift, draws.jitter
+def draw(draws: Draws, replicate: Array, row: Array) -> Drawn:
+    """The x of one of a replicate's rows in each lane, as t of shape `(points, lanes)`."""
+    shift, jitter = stored([a[:, replicate, None] for a in (draws.shift, draws.jitter)])
+    row = row.astype(jnp.uint32)
     warp, windows = draws.proposal.warp, draws.proposal.windows
     if warp is None:
         bits = threefry(draws.key, stored(row), shift)
@@ -89,14 +84,14 @@ def draw(draws: Draws, row: Array) -> Drawn:
     return Drawn(jnp.clip(warped, -1, 1), t, weight * slope.prod(0))
 
 
-def with_noise(draws: Draws, row: Array, y: Array) -> Array:
+def with_noise(draws: Draws, replicate: Array, row: Array, y: Array) -> Array:
     """y, with normal noise if the proposal has any. Only the pilot's has."""
     scatter = draws.proposal.scatter
     if scatter is None:
         return y
 
     def noisy() -> Array:
-        bits = threefry(~draws.key, row.astype(jnp.uint32), draws.shift[: len(y)])
+        bits = threefry(~draws.key, row.astype(jnp.uint32), draws.shift[: len(y), replicate, None])
         uniform = ((bits >> 9).astype(jnp.float32) + 0.5) * 2.0**-22 - 1  # exact, and never ±1
         return y + scatter * 2**0.5 * lax.erf_inv(uniform).astype(y.dtype)
 

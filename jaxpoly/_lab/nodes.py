@@ -1,0 +1,69 @@
+"""A few nodes that stand for all the test points.
+
+A Gauss rule of d + 1 nodes averages the square of a polynomial of degree d exactly. So its values
+at the nodes, times the roots of their weights, are orthonormal coordinates for it.
+"""
+
+import functools
+from typing import NamedTuple
+
+import numpy as np
+from numpy.polynomial import legendre
+
+from jaxpoly._runtime import numpy_ops, routes
+from jaxpoly._solver.factor import Model, at_the_points, factor
+from jaxpoly._solver.points import Points, Series
+from jaxpoly._types import Array, Namespace
+
+
+class Nodes(NamedTuple):
+    """Any that there is no use for come last, and have no weight."""
+
+    t: np.ndarray
+    root_weights: np.ndarray
+
+    def cardinals(self, t: np.ndarray) -> np.ndarray:
+        """Takes coordinates to values at t: Lagrange's polynomials, as `(nodes, t)`."""
+        used = np.count_nonzero(self.root_weights)
+        nodes = self.t[:used]
+        gaps = (np.concatenate([nodes, t]) - nodes[:, None]) * (4 / (np.ptp(nodes) or 1))
+        products = np.ones_like(gaps)  # of all the gaps but a node's own
+        np.cumprod(gaps[:-1], 0, out=products[1:])
+        products[:-1] *= np.cumprod(gaps[:0:-1], 0)[::-1]
+        found = np.zeros((len(self.t), len(t)))
+        found[:used] = (
+            products[:, used:] / (products.diagonal() * self.root_weights[:used])[:, None]
+        )
+        return found
+
+
+class _Jacobi(NamedTuple):
+    ok: Array
+    matrix: Array
+
+
+@functools.cache
+def uniform(size: int) -> Nodes:
+    """For the average over [−1, 1]."""
+    t, weights = legendre.leggauss(size)
+    return Nodes(t, np.sqrt(weights / 2))
+
+
+def of_points(t: np.ndarray, size: int) -> Nodes:
+    """For the average over some points. If they are few, they serve as their own nodes."""
+    places, counts = np.unique(t, return_counts=True)
+    roots = np.sqrt(counts / len(t))
+    if len(places) > size:  # the eigenproblem of Golub and Welsch, as in `_solver/condense.py`
+        problem = routes.Problem(numpy_ops, Model(size - 1), Series(t, t), batch=())
+        places, vectors = np.linalg.eigh(routes.run(_jacobi, problem).matrix)
+        roots = np.abs(vectors[0])
+    return Nodes(np.resize(places, size), np.pad(roots, (0, size - len(roots))))
+
+
+def _jacobi(xp: Namespace, model: Model, passes: int, points: Points) -> _Jacobi:
+    """Multiplying by t, among the orthonormal polynomials that the points determine."""
+    solved = factor(xp, model, passes, points, with_powers=False)
+    scales = np.sqrt(solved.solution.inverse_norms)
+    basis = at_the_points(xp, solved)[scales > 0]
+    basis *= scales[scales > 0, None]
+    return _Jacobi(solved.ok, np.array([basis @ (q * points.series.x) for q in basis]))
