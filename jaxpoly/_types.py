@@ -10,6 +10,9 @@ import numpy as np
 # Whichever the caller passed.
 Array: TypeAlias = jax.Array | np.ndarray
 
+# A lone series may have a plain number where a batch has an array.
+Number: TypeAlias = Array | float
+
 # Arrays of one shape, indexed by k: a sequence of them, or one array with k as its first axis.
 Stack: TypeAlias = Sequence[Array] | Array
 

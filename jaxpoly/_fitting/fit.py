@@ -3,16 +3,13 @@
 import functools
 from collections.abc import Callable, Sequence
 
-import numpy as np
 from numpy.typing import ArrayLike
 
-from jaxpoly._fitting import arguments
+from jaxpoly._fitting import arguments, long
 from jaxpoly._fitting.fitted import Fit
 from jaxpoly._fitting.storage import Options
-from jaxpoly._runtime import checks, long_series, numpy_ops, routes
-from jaxpoly._solver.points import screened
-from jaxpoly._solver.sigmas import sampled
-from jaxpoly._solver.summary import Summary, summarise
+from jaxpoly._runtime import checks, routes
+from jaxpoly._solver.summary import summarise
 
 
 def fit(
@@ -42,7 +39,7 @@ def fit(
     absolute_sigma = checks.flag("absolute_sigma", absolute_sigma)
     problem = arguments.problem(x, y, model, sigma, ridge, axis)
     if routes.choose(problem) is routes.Route.CONDENSED and not robust:
-        summary = _of_a_long_series(problem)
+        summary = long.summary(problem)
     else:
         refine = not (robust or problem.batch) and problem.series.x_low is None
         summary = routes.run(_kernel(robust, refine), problem, iterative=robust)
@@ -53,35 +50,3 @@ def fit(
 @functools.cache
 def _kernel(robust: bool, refine: bool) -> Callable:
     return functools.partial(summarise, robust, refine)
-
-
-def _of_a_long_series(problem: routes.Problem) -> Summary:
-    """Fit the condensed series, and put back what that does not know about the whole one."""
-    lost = long_series.condensed(problem.series, problem.model.degree, with_misfit=True)
-    short = routes.run(_kernel(False, False), problem._replace(series=lost.series))
-    unit, sigmas = 1.0, None
-    with np.errstate(all="ignore"):
-        if problem.series.sigma is not None:
-            points = screened(numpy_ops, problem.series)
-            unit, sigmas = points.unit, sampled(numpy_ops, points, short.curve.origin)
-        ratio = unit / short.unit  # a point of weight 1 is now one of the whole series
-        misfit, variation = np.hypot(
-            [short.misfit * ratio, short.variation * ratio], lost.misfit * unit
-        )
-        form = short.curve.form
-        return short._replace(
-            curve=short.curve._replace(
-                form=form._replace(coef=form.coef / ratio),
-                powers=short.curve.powers / ratio,
-                amounts=short.curve.amounts * ratio,
-            ),
-            domain=np.array(
-                [min(short.domain[0], lost.least), max(short.domain[1], lost.greatest)]
-            ),
-            dof=short.dof + lost.points,
-            unit=np.float64(unit),
-            misfit=misfit,
-            scatter=misfit,
-            variation=variation,
-            sigmas=sigmas,
-        )

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from jaxpoly._fitting import arguments
+from jaxpoly._fitting import arguments, long
 from jaxpoly._runtime import checks, numpy_ops, routes
 from jaxpoly._runtime.arrays import rules
 from jaxpoly._solver.factor import Model
@@ -75,19 +75,25 @@ def compare_degrees(
     """`cross_validate`, with its reasons."""
     degree = checks.whole_number("max_degree", max_degree, 0, checks.MAX_DEGREE)
     problem = arguments.problem(x, y, arguments.model_of(degree, intercept), sigma, ridge, axis)
-    xp, by_point, by_x = problem.xp, routes.run(scores, problem), None
+    xp, by_point, by_x = problem.xp, _scores(problem), None
     arguments.require(by_point.ok, problem, needed=2)
     best = by_point.best
     with rules(xp):
         if _may_repeat(problem):
-            by_x = routes.run(scores, problem._replace(series=_pooled(problem)))
-            counts = by_x.ok & (by_x.count >= ENOUGH_DISTINCT) & (by_x.count < by_point.count)
+            by_x = _scores(problem._replace(series=_pooled(problem)))
+            counts = by_x.ok & (by_x.points >= ENOUGH_DISTINCT) & (by_x.points < by_point.points)
             counts = counts & ~by_point.exact
             best = xp.where(counts, xp.minimum(best, by_x.best), best)
             by_x = None if counts is np.False_ else by_x
         best = int(best) if xp is numpy_ops and not problem.batch else best
         validation = CrossValidation(xp.arange(degree + 1), by_point.mse, by_point.mse_se, best)
     return Comparison(validation, by_point, by_x)
+
+
+def _scores(problem: routes.Problem) -> Scores:
+    if routes.choose(problem) is routes.Route.CONDENSED:
+        return long.scores(problem)
+    return routes.run(scores, problem)
 
 
 def _may_repeat(problem: routes.Problem) -> bool:

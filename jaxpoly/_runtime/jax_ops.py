@@ -262,6 +262,10 @@ def row_sums(rows: Array) -> Array:
     return reduce.sums(rows, axis=1)[0]
 
 
+def row_minima(rows: Array) -> Array:
+    return -reduce.maxima(-rows, axis=1)[0]
+
+
 def row_squares(rows: Array) -> Array:
     return row_sums(rows * rows)
 

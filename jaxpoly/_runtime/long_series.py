@@ -6,7 +6,8 @@ import jax
 import numpy as np
 
 from jaxpoly._runtime import jax_ops, pieces
-from jaxpoly._runtime.routes import LONGEST_WHOLE, UNROLLED
+from jaxpoly._runtime.routes import LONGEST_WHOLE, UNROLLED, Route, for_rows
+from jaxpoly._runtime.rows import from_rows
 from jaxpoly._solver.condense import Block, gauss_points, solve_block
 from jaxpoly._solver.factor import Model
 from jaxpoly._solver.points import Series, is_present
@@ -38,7 +39,11 @@ def condensed(series: Series, degree: int, *, with_misfit: bool) -> Condensed:
 def _once_more(so_far: Condensed, degree: int, with_misfit: bool) -> Condensed:
     series, count = so_far.series, len(so_far.series.y) // BLOCK
     rows = jax.tree.map(lambda a: a[: count * BLOCK].reshape(count, BLOCK), series)
-    blocks = pieces.compiled(_unrolled, (with_misfit, Model(degree)), (rows,), count)
+    in_numpy = for_rows(count * BLOCK) is Route.NUMPY
+    blocks = (pieces.in_numpy if in_numpy else pieces.compiled)(
+        _unrolled, (with_misfit, Model(degree)), (rows,), count
+    )
+    blocks = from_rows(np, blocks, (count,))
     failed, blocks = ~blocks.ok, _take(blocks, blocks.ok)
     with np.errstate(all="ignore"):
         short = gauss_points(blocks)
@@ -48,7 +53,7 @@ def _once_more(so_far: Condensed, degree: int, with_misfit: bool) -> Condensed:
     return Condensed(
         joined,
         np.hypot.reduce(blocks.misfit, initial=so_far.misfit),
-        so_far.points + blocks.count.sum() - is_present(np, *short[:3]).sum(),
+        so_far.points + blocks.used.sum() - is_present(np, *short[:3]).sum(),
         blocks.frame.least.min(initial=so_far.least),
         blocks.frame.greatest.max(initial=so_far.greatest),
     )

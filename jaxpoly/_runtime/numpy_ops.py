@@ -160,7 +160,9 @@ def pick(values: np.ndarray, place: np.ndarray) -> np.ndarray:
 
 
 def pick_row(rows: np.ndarray, place: np.ndarray) -> np.ndarray:
-    return rows[place] if rows.ndim == 2 else np.take_along_axis(rows, place[None, None], 0)[0]
+    return (
+        rows[place].copy() if rows.ndim == 2 else np.take_along_axis(rows, place[None, None], 0)[0]
+    )
 
 
 def pick_each(rows: Stack, places: np.ndarray) -> np.ndarray:
@@ -296,6 +298,10 @@ def gram(rows: np.ndarray) -> np.ndarray:
 
 def row_sums(rows: np.ndarray) -> np.ndarray:
     return np.add.reduce(rows, 1)
+
+
+def row_minima(rows: np.ndarray) -> np.ndarray:
+    return np.minimum.reduce(rows, 1)
 
 
 def row_squares(rows: np.ndarray) -> np.ndarray:

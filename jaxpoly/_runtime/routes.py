@@ -84,8 +84,8 @@ def choose(problem: Problem) -> Route:
         return Route.TRACED
     points = problem.series.y.shape[-1]
     if not problem.batch:
-        return Route.CONDENSED if points > LONGEST_WHOLE and may_compile() else Route.NUMPY
-    return _for_rows(math.prod(problem.batch) * points)
+        return Route.CONDENSED if points > LONGEST_WHOLE else Route.NUMPY
+    return for_rows(math.prod(problem.batch) * points)
 
 
 def attempts(problem: Problem) -> list[Attempt]:
@@ -145,7 +145,7 @@ def settle(
     in_numpy: bool = False,
 ) -> Tree:
     """Make the first attempt on NumPy rows, and hand the series that it fails on to the rest."""
-    in_numpy = in_numpy or _for_rows(count * rows.y.shape[-1]) is Route.NUMPY
+    in_numpy = in_numpy or for_rows(count * rows.y.shape[-1]) is Route.NUMPY
     over_rows = pieces.in_numpy if in_numpy else pieces.compiled
     result, settled = over_rows(_outcome, (kernel, model, ladder[0]), (rows,), count)
     if len(ladder) == 1 or settled.all():
@@ -193,7 +193,7 @@ def loop(function: Callable, steps: int, xp: Namespace, args: Tree) -> Tree:
 _FORSYTHE, _ONE_PASS = Attempt(0), Attempt(1)
 
 
-def _for_rows(points: int) -> Route:
+def for_rows(points: int) -> Route:
     return Route.COMPILED if points > MOST_IN_NUMPY and may_compile() else Route.NUMPY
 
 
@@ -205,7 +205,7 @@ def _outcome(
         result = kernel(xp, model, attempt.passes, points)
     hopeless = xp.logical_not(points.valid)
     if series.ridge is None:  # such as the sea in a map of the land
-        hopeless = hopeless | (points.count < min(model.unknowns, 1))
+        hopeless = hopeless | (points.used < min(model.unknowns, 1))
     return Outcome(result, result.ok | (hopeless & attempt.look_at_y))
 
 

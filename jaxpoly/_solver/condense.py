@@ -25,7 +25,7 @@ class Block(NamedTuple):
     amounts: Array
     offset: Array
     unit: Array
-    count: Array
+    used: Array
     misfit: Array  # the root of the χ² that the Gauss points no longer show
 
 
@@ -44,7 +44,7 @@ def solve_block(with_misfit: bool, model: Model, xp: Namespace, series: Series) 
         *(xp.stack(field) for field in (terms.alpha, terms.inverse_norm, terms.amount)),
         offset,
         points.unit + zero,
-        xp.in_lanes_of(points.count, zero),
+        xp.in_lanes_of(points.used, zero),
         misfit / points.unit,
     )
 

@@ -51,7 +51,7 @@ def huber(xp: Namespace, model: Model, points: Points, solved: Factored) -> tupl
 
     amounts = xp.fixed_point(round_, xp.stack(solution.amounts), data, MOST_ROUNDS)
     fitted, pull, edge = pulled_in(amounts, data)
-    count = xp.like(xp.maximum(points.count, 1), edge)
+    count = xp.like(xp.maximum(points.used, 1), edge)
     inside = zeroed(xp, points.present, xp.like(abs(data.y - fitted) <= edge, edge))
     share = xp.maximum(xp.total(inside), 1) / count
     correction = 1 + model.unknowns / count * (1 - share) / share

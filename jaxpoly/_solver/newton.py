@@ -40,6 +40,14 @@ def rows_at(form: Newton, u: Array) -> Array:
     return horner(form.nodes, form.gains, form.coef[:, :, None], u)
 
 
+def rows_by_product(form: Newton, u: Array) -> np.ndarray:
+    """The same for one NumPy series, as a matrix product, which for many rows is far quicker."""
+    omegas = np.ones((len(form.nodes), len(u)))
+    for k in range(len(omegas) - 1):
+        np.multiply(omegas[k], (u - form.nodes[k]) * form.gains[k], out=omegas[k + 1])
+    return np.dot(form.coef.T, omegas)
+
+
 class _Node(NamedTuple):
     product: Array  # of each candidate's trust and its distances to the nodes before
     place: Array

@@ -25,7 +25,7 @@ class Points(NamedTuple):
     present: Array | None  # None if all are
     weight: Array | None  # (unit / sigma)²
     unit: Array | float  # the least sigma, divided out so that weights cannot overflow
-    count: Array | int
+    used: Array | int
     valid: Array | bool  # no infinite data, no sigma ≤ 0 and no ridge < 0
 
 
@@ -107,6 +107,13 @@ def typical_y(xp: Namespace, points: Points) -> Array:
         return xp.constant(y[0])
     heaviest = points.present if weight is None else weight > 0.5
     return xp.extremes(y, heaviest)[1]
+
+
+def height_of(xp: Namespace, y: Array, weight: Array | None) -> Array:
+    """A unit in which weighted squares of y can neither overflow nor all underflow."""
+    least, greatest = xp.extremes(y if weight is None else y * xp.sqrt(xp.constant(weight)), None)
+    height = xp.where(greatest > -least, greatest, -least)
+    return xp.where(height > 0, height, 1.0)
 
 
 def _is_usable(sigma: Array) -> Array:

@@ -17,7 +17,7 @@ def pooled(xp: Namespace, model: Model, points: Points) -> Series:
     weight = zeroed(xp, points.present, xp.ones_like(y) if points.weight is None else points.weight)
     keys = [series.x] if series.x_low is None else [series.x_low, series.x]
     keys = xp.broadcast_arrays(*keys, y, weight)[:-2]
-    order = xp.lexsort(keys, axis=0)
+    order = xp.argsort(keys[0], axis=0) if len(keys) == 1 else xp.lexsort(keys, axis=0)
 
     def in_order(values: Array) -> Array:
         return xp.take_along_axis(xp.broadcast_to(values, order.shape), order, 0)

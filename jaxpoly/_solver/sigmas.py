@@ -38,7 +38,7 @@ def sampled(xp: Namespace, points: Points, origin: Array) -> Sigmas:
     series, present = points.series, points.present
     u = series.x - origin if series.x_low is None else (series.x - origin) + series.x_low
     values = zeroed(xp, present, series.sigma) / points.unit
-    typical = xp.length(values) / xp.sqrt(xp.like(xp.maximum(points.count, 1), u))
+    typical = xp.length(values) / xp.sqrt(xp.like(xp.maximum(points.used, 1), u))
     if len(u) > MOST_KEPT:
         # Steps of the golden ratio spread out evenly, and fall in with no period of the data.
         places = (np.arange(MOST_KEPT - 2) * (5**0.5 - 1) / 2 % 1 * len(u)).astype(int)

@@ -9,10 +9,10 @@ from jaxpoly._solver.arnoldi import POWERS, VALUES
 from jaxpoly._solver.factor import Factored, Model, along, factor, in_powers, reach, representable
 from jaxpoly._solver.huber import huber
 from jaxpoly._solver.orthogonal import SPAN
-from jaxpoly._solver.points import Points, zeroed
+from jaxpoly._solver.points import Points, height_of, zeroed
 from jaxpoly._solver.refine import HARMLESS_CANCELLATION, refinement
 from jaxpoly._solver.sigmas import Sigmas, sampled
-from jaxpoly._types import Array, Namespace
+from jaxpoly._types import Array, Namespace, Number
 
 FLOAT32_BITS = 24
 
@@ -28,6 +28,11 @@ class Curve(NamedTuple):
     form: newton.Newton  # the rows, in u
     powers: Array  # the rows again, in powers of x: (degree + 1, rows)
     amounts: Array
+
+    def reweighted(self, ratio: Number) -> "Curve":
+        """For weights that are `ratio`² times as large."""
+        form = self.form._replace(coef=self.form.coef / ratio)
+        return Curve(self.origin, form, self.powers / ratio, self.amounts * ratio)
 
 
 class Summary(NamedTuple):
@@ -67,7 +72,7 @@ def summarise(
         if not xp.surely(terms <= HARMLESS_CANCELLATION * abs(coef)):
             coef = coef + refinement(xp, coef, points, solved)
 
-    dof = points.count - model.unknowns
+    dof = points.used - model.unknowns
     if solved.penalty is not None:  # n − trace(hat matrix): the ridge's share of each row is free
         dof = xp.like(dof, misfit) + xp.total(solved.penalty * (curve.powers**2).sum(1))
     return Summary(
@@ -89,12 +94,11 @@ def misfits(
 ) -> tuple[Array, Array]:
     """The `misfit` and the `variation`, with no overflow, and with a gradient at a perfect fit."""
     weight = points.weight
-    height = xp.extremes(abs(y) if weight is None else abs(y) * xp.sqrt(weight), None)[1]
-    height = xp.where(height > 0, height, 1.0)
+    height = height_of(xp, y, weight)
     y, residual = y * (1 / height), residual * (1 / height)
     if weight is None:
         left, whole, total = xp.sums(residual * residual, y * y, y)
-        mass = points.count
+        mass = points.used
     else:
         left, whole, total, mass = xp.sums(
             weight * residual * residual, weight * y * y, weight * y, weight

@@ -75,3 +75,19 @@ def test_neither_an_offset_nor_float32_changes_the_degree():
     ys = np.array([[0], [101325]], "f4") + (x + 0.1 * np.sin(997 * x))
     assert jp.cross_validate(x, ys, 4).best.tolist() == [1, 1]
     assert jax.vmap(lambda y: jp.cross_validate(x, y, 4).best)(ys).tolist() == [1, 1]
+
+
+@pytest.mark.parametrize("kind", ["plain", "gaps", "levels", "options"])
+def test_a_long_series_is_validated_as_a_short_one_is(kind):
+    rng = np.random.default_rng(0)
+    x = rng.integers(4, size=20_000) if kind == "levels" else np.r_[rng.random(19_999), 50]
+    y = (
+        1e6
+        + x**2
+        + np.where(rng.random(20_000) < 0.3 * (kind == "gaps"), np.nan, rng.normal(size=20_000))
+    )
+    options = {"sigma": 1 + x, "ridge": 0.1, "intercept": False} if kind == "options" else {}
+    long, whole = jp.cross_validate(x, y, 4, **options), jp.cross_validate(x, y[None], 4, **options)
+    assert_allclose(long.mse[:3], whole.mse[0, :3], 1e-6)
+    assert_allclose(long.mse_se[:3], whole.mse_se[0, :3], 1e-6)
+    assert long.best == whole.best[0] and (np.isinf(long.mse) == np.isinf(whole.mse)).all()

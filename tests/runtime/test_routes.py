@@ -32,7 +32,7 @@ def test_each_shape_takes_its_route(shape, xp, route):
     data = arguments.problem(np.ones(shape), xp.asarray(np.ones(shape)), model, None, 0.0, -1)
     assert routes.choose(data) is route
     with routes.uncompiled():
-        assert routes.choose(data) is (Route.NUMPY if xp is np else Route.TRACED)
+        assert routes.choose(data) is (Route.NUMPY if route is Route.COMPILED else route)
 
 
 @pytest.mark.parametrize(
@@ -97,7 +97,7 @@ def hard_data(kind, rng):
 
 def by_every_route(function, x, y, sigma):
     """Results, each with how many times its route repeated the points."""
-    many, copies = 4096, 2048
+    many, copies = 4096, 4096
     yield "short", function(x, y, DEGREE, sigma=sigma), 1
     for name, rows, own in ("small", 3, 1), ("large", many, 1), ("one x", many, 0):
         xs, ys, sigmas = (np.tile(a, (rows, 1)) if own or a is y else a for a in (x, y, sigma))

@@ -17,6 +17,7 @@ from jaxpoly._lab.noise import noise_at
 from jaxpoly._lab.target import survey, values
 from jaxpoly._runtime import numpy_ops, routes
 from jaxpoly._solver.factor import Model
+from jaxpoly._solver.newton import rows_by_product
 from jaxpoly._solver.points import Series
 from jaxpoly._solver.summary import summarise
 
@@ -104,12 +105,7 @@ def _solve(setup: Setup, x: np.ndarray, y: np.ndarray) -> Solved:
         raise ValueError("the design's x are too close together for this degree: set a ridge")
     origin, form = fit.curve.origin, fit.curve.form
 
-    def rows_at(x: np.ndarray) -> np.ndarray:
-        """Newton's form as a matrix product, which for many rows is far quicker than Horner's."""
-        factors = (x - origin - form.nodes[:-1, None]) * form.gains[:-1, None]
-        return form.coef.T @ np.vstack([np.ones_like(x), factors]).cumprod(0)
-
-    return Solved(rows_at, fit.curve.amounts)
+    return Solved(lambda x: rows_by_product(form, x - origin), fit.curve.amounts)
 
 
 def _in_pieces(solved: Solved, x: np.ndarray) -> Iterator[tuple[slice, np.ndarray]]:
