@@ -1,1 +1,0 @@
-from jaxpoly._text.equation import describe, equation  # noqa: F401

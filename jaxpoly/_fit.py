@@ -1,1 +1,0 @@
-from jaxpoly._fitting.fit import fit  # noqa: F401

@@ -1,1 +1,0 @@
-from jaxpoly._fitting.fitted import Fit  # noqa: F401

@@ -1,1 +1,0 @@
-from jaxpoly._textbook.model import features, predict  # noqa: F401

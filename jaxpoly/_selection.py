@@ -1,1 +1,0 @@
-from jaxpoly._fitting.selection import CrossValidation  # noqa: F401

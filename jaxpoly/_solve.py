@@ -1,1 +1,0 @@
-from jaxpoly._fitting.solve import solve  # noqa: F401
