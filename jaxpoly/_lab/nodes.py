@@ -17,7 +17,7 @@ from jaxpoly._types import Array, Namespace
 
 
 class Nodes(NamedTuple):
-    """Any that there is no use for come last, and have no weight."""
+    """The two outermost come first. Any that there is no use for come last, with no weight."""
 
     t: np.ndarray
     root_weights: np.ndarray
@@ -46,7 +46,7 @@ class _Jacobi(NamedTuple):
 def uniform(size: int) -> Nodes:
     """For the average over [−1, 1]."""
     t, weights = legendre.leggauss(size)
-    return Nodes(t, np.sqrt(weights / 2))
+    return Nodes(np.roll(t, 1), np.roll(np.sqrt(weights / 2), 1))
 
 
 def of_points(t: np.ndarray, size: int) -> Nodes:
@@ -57,6 +57,7 @@ def of_points(t: np.ndarray, size: int) -> Nodes:
         problem = routes.Problem(numpy_ops, Model(size - 1), Series(t, t), batch=())
         places, vectors = np.linalg.eigh(routes.run(_jacobi, problem).matrix)
         roots = np.abs(vectors[0])
+    places, roots = np.roll([places, roots], 1, axis=1)
     return Nodes(np.resize(places, size), np.pad(roots, (0, size - len(roots))))
 
 

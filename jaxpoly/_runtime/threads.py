@@ -1,5 +1,6 @@
 """Host threads. Compiled code and NumPy release the GIL, so threads run them side by side."""
 
+import collections
 import functools
 import os
 from collections.abc import Callable, Sequence
@@ -19,10 +20,28 @@ def cores() -> int:
 
 
 def in_threads(function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
-    """`function` of each item, on every core."""
+    """`function` of each item, on every core. The caller works too, since waking a thread is slow."""
     if len(items) < 2:
         return [function(item) for item in items]
-    return list(_pool().map(function, items))
+    waiting, results = collections.deque(enumerate(items)), {}
+
+    def work() -> None:
+        try:
+            while True:
+                try:
+                    place, item = waiting.popleft()
+                except IndexError:
+                    return
+                results[place] = function(item)
+        finally:
+            waiting.clear()  # after an error or Ctrl-C, the others stop too
+
+    others = [_pool().submit(work) for _ in range(min(cores(), len(items)) - 1)]
+    work()
+    for other in others:
+        if not other.cancel():
+            other.result()
+    return [results[place] for place in range(len(items))]
 
 
 def in_background(function: Callable[[], Result]) -> Result:

@@ -80,12 +80,14 @@ def arnoldi(
             pivot = xp.reciprocal(leading, skipped[lowest + k] & (leading != 0))
         ok = so_far.ok & sound
         inverse_norm = xp.reciprocal(norm, ok & used)
-        amount = inner((so_far.residual, state.shrinkage), q) * inverse_norm
+        overlap = inner((so_far.residual, state.shrinkage), q)
+        amount = overlap * inverse_norm
         gain = xp.constant(xp.sqrt(xp.where(norm > 0, xp.reciprocal(norm, ok & (norm > 0)), ok)))
         solution = Solution(
             [xp.remember(stack, k, part) for stack, part in zip(so_far.basis, q, strict=True)],
             xp.remember(so_far.inverse_norms, k, inverse_norm),
             xp.remember(so_far.amounts, k, amount),
+            xp.remember(so_far.shares, k, amount * overlap),
             xp.remember(so_far.alive, k, ok),
             so_far.residual - amount * q[VALUES],
             ok,
@@ -100,6 +102,7 @@ def arnoldi(
     blank = Solution(
         [xp.history(size, part) for part in start],
         xp.history(size, zero),
+        xp.history(size, zero + y[0]),
         xp.history(size, zero + y[0]),
         xp.history(size, zero == 0),
         y,

@@ -37,6 +37,7 @@ class Term(NamedTuple):
     alpha: Array
     beta: Array
     amount: Array  # cₖ
+    share: Array  # cₖ² ⟨qₖ, qₖ⟩
     residual: Array  # of the fit up to qₖ
     alive: Array  # whether the points determine q₀ … qₖ
 
@@ -47,6 +48,7 @@ class Solution(NamedTuple):
     basis: Sequence[Stack]  # in each space
     inverse_norms: Stack
     amounts: Stack
+    shares: Stack  # what each term takes off ⟨residual, residual⟩
     alive: Stack  # whether the data determine q₀ … qₖ
     residual: Array
     ok: Array
@@ -76,14 +78,34 @@ def forsythe(
         norm, moment, overlap = xp.dots(weight, start, start, t * start, y)
         inverse = 1 / norm
         alpha, amount = moment * inverse, overlap * inverse
-        return Term(start, 0.0, inverse, alpha, 0 * norm, amount, y - amount * start, norm > 0)
+        return Term(
+            start,
+            0.0,
+            inverse,
+            alpha,
+            0 * norm,
+            amount,
+            amount * overlap,
+            y - amount * start,
+            norm > 0,
+        )
 
     def following(last: Term, _: int) -> Term:
         q = xp.stored(recur(space, last.q, last.previous, last.alpha, last.beta))
         norm, moment, overlap = xp.dots(weight, q, q, t * q, last.residual)
         inverse, beta = 1 / norm, norm * last.inverse_norm
         alpha, amount, alive = moment * inverse, overlap * inverse, last.alive & (beta > least_beta)
-        return Term(q, last.q, inverse, alpha, beta, amount, last.residual - amount * q, alive)
+        return Term(
+            q,
+            last.q,
+            inverse,
+            alpha,
+            beta,
+            amount,
+            amount * overlap,
+            last.residual - amount * q,
+            alive,
+        )
 
     last, terms = xp.unfold(following, first(), size)
     ok = last.alive
@@ -107,7 +129,9 @@ def by_recurrence(
     """Solve, and write the basis at the points and in some other spaces."""
     last, terms, ok = forsythe(xp, t, start, y, weight, size)
     basis = [terms.q, *[replay(xp, terms, space) for space in others]]
-    return Solution(basis, terms.inverse_norm, terms.amount, terms.alive, last.residual, ok)
+    return Solution(
+        basis, terms.inverse_norm, terms.amount, terms.share, terms.alive, last.residual, ok
+    )
 
 
 class _Pair(NamedTuple):

@@ -1,4 +1,4 @@
-"""A quick version of experiments/coverage.py."""
+"""A quick version of experiments/error_bars.py."""
 
 import runpy
 from pathlib import Path
@@ -11,7 +11,7 @@ from jaxpoly._lab.experiment import checked
 from jaxpoly._lab.measure import measure
 from jaxpoly._lab.tuned import plan
 
-STUDY = runpy.run_path(str(Path(__file__).parents[2] / "experiments" / "coverage.py"))
+STUDY = runpy.run_path(str(Path(__file__).parents[2] / "experiments" / "error_bars.py"))
 SEEDS, TRIALS = 40, 10_000
 
 

@@ -7,12 +7,16 @@ from jaxpoly._lab.tuned import sampling, warp, windows
 from jaxpoly._runtime.compiling import program
 from jaxpoly._text.numbers import with_error
 
-ROWS = 2**18
+ROWS = 2**14
 
 
 def test_the_plain_generator_is_jaxs_own():
     key, a, b = np.random.default_rng(0).integers(2**32, size=(3, 2), dtype=np.uint32)
-    assert (sampling.threefry(key, a, b) == threefry_2x32(key, np.r_[a, b])[:2]).all()
+    assert (np.ravel(sampling.threefry(key, a, b)) == threefry_2x32(key, np.r_[a, b])).all()
+
+
+def draw(draws):
+    return sampling.draw(sampling.across_lanes(draws, ROWS), np.array(0))
 
 
 @pytest.mark.parametrize("points, degree, strays", [(2, 1, 1), (4, 1, 2), (9, 3, 3)])
@@ -22,8 +26,7 @@ def test_weights_undo_the_windows_and_the_warp(points, degree, strays):
         windows.for_degree(points, degree, strays, unbounded=True),
     )
     draws = sampling.fresh_draws(np.random.default_rng(0), points, proposal, np.dtype(float))
-    args = draws, np.array(0), np.arange(ROWS, dtype=np.int32)
-    drawn = program(sampling.draw, (), args)(*args)
+    drawn = program(draw, (), (draws,))(draws)
     u = np.sort(drawn.t + 1, 0) / 2
     # Between uniform points that are k places apart lies a length of distribution Beta(k, n+1−k).
     for low, high in {(0, points - 1), (0, points // 2), (points // 3, points - 1)}:

@@ -8,7 +8,6 @@ import numpy as np
 
 from jaxpoly._lab.tuned.fitting import Numbers
 from jaxpoly._lab.tuned.kernel import (
-    SLOTS,
     Output,
     Plan,
     Sample,
@@ -22,9 +21,9 @@ from jaxpoly._runtime import processes
 from jaxpoly._runtime.devices import on_workers, platform, workers
 
 # In units of `cost`: what suits a CPU's cache or fills an accelerator, and a tenth of a second.
-CHUNK_COST = {"cpu": 2**17, "other": 2**26}
+CHUNK_COST = {"cpu": 2**16, "other": 2**26}
 CALL_COST = {"cpu": 2**28, "other": 2**33}
-USUAL_LANES = 128  # with fewer, a chunk's fixed costs show
+FEWEST_ROWS, MOST_ROWS = 5, 17  # on a CPU: fewer show the fixed costs, and more leave the cache
 CHUNK_BYTES = 2**27  # but a chunk is made narrower, sooner than pass this
 ALL_BYTES = 2**30  # and cores are left idle, sooner than have their chunks pass this together
 
@@ -36,17 +35,19 @@ def cost(points: int, counts: tuple[int, ...]) -> int:
 
 
 def chunk_lanes(points: int, counts: tuple[int, ...]) -> int:
-    suited = power_of_two(_for_device(CHUNK_COST) // cost(points, counts))
-    affordable = power_of_two(CHUNK_BYTES // _bytes(points, counts))
-    return max(suited, min(USUAL_LANES, affordable), SLOTS)
+    """An odd number of rows: at a power of two, a chunk's arrays would fight over the same cache."""
+    suited = _for_device(CHUNK_COST) // cost(points, counts) // REPLICATES
+    affordable = CHUNK_BYTES // _bytes(points, counts) // REPLICATES
+    if platform() != "cpu":
+        return REPLICATES * max(power_of_two(suited), 1)
+    return REPLICATES * (min(max(suited, FEWEST_ROWS), MOST_ROWS, affordable) | 1)
 
 
 def sample(plan: Plan, numbers: Numbers, draws: Draws, size: int) -> Sample:
-    """The first `size` datasets of a replicate, in full. Every process gets the same."""
-    chunks = -(-size // plan.lanes)
-    share = _share(0, chunks * REPLICATES, REPLICATES, np.full(REPLICATES, size))
+    """The first `size` datasets in full. Every process gets the same."""
+    share = _share(0, -(-size // plan.lanes), 1, np.full(REPLICATES, size))
     shown = _run(plan, numbers, draws, [share])[0].sample
-    return Sample._make(np.asarray(field)[..., :size] for field in shown)
+    return jax.tree.map(lambda field: field[..., :size], shown)
 
 
 def totals(
@@ -55,26 +56,22 @@ def totals(
     """Run all the trials. Every process gets the same totals, in float64."""
     at_once, sizes = _at_once(plan, draws), replicate_sizes(trials)
     peers, me = jax.process_count(), jax.process_index()
-    chunks = REPLICATES * -(-int(sizes[0]) // plan.lanes)
+    chunks = -(-trials // plan.lanes)
     begin, end = chunks * me // peers, chunks * (me + 1) // peers
     work = plan.lanes * cost(len(draws.shift), plan.method.counts)
     work *= max(plan.method.counts) + 1 if plan.method.passes else 1
     wave = at_once * max(_for_device(CALL_COST) // work, 1)
-
-    def trials_before(chunk: int) -> int:
-        rounds = (chunk + REPLICATES - 1 - np.arange(REPLICATES)) // REPLICATES
-        return int(np.minimum(rounds * plan.lanes, sizes).sum())
 
     parts: list[Totals] = []
     for first in range(begin, max(end, begin + 1), wave):
         count = min(wave, end - first)
         busy = max(min(at_once, count), 1)
         edges = first + count * np.arange(busy + 1) // busy
-        shares = [_share(edges[k], edges[k + 1], 1, sizes) for k in range(busy)]
+        shares = [_share(edges[k], 1, edges[k + 1] - edges[k], sizes) for k in range(busy)]
         for output in _run(plan, numbers, draws, shares):
             parts.append(jax.tree.map(lambda a: np.asarray(a, float), output.totals))
         parts = [_merged(parts)]
-        progress((trials_before(first + count) - trials_before(first)) * peers)
+        progress(max(min(count * plan.lanes, trials - first * plan.lanes), 0) * peers)
     leaves, structure = jax.tree.flatten(parts[0])
     return _merged([jax.tree.unflatten(structure, part) for part in processes.gather(leaves)])
 

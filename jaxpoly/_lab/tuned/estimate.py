@@ -11,7 +11,7 @@ from jaxpoly._lab.findings import Findings
 from jaxpoly._lab.measure import Measure, measure
 from jaxpoly._lab.moments import jackknife, with_each_left_out
 from jaxpoly._lab.tuned import devices, fixed, pilot
-from jaxpoly._lab.tuned.kernel import Totals
+from jaxpoly._lab.tuned.kernel import Totals, unfolded
 from jaxpoly._lab.tuned.plan import plan_and_numbers
 from jaxpoly._runtime.devices import device_name
 from jaxpoly._types import Array
@@ -33,6 +33,8 @@ class Averages(NamedTuple):
     covariance: np.ndarray  # (degrees, nodes, nodes), of all the datasets
     training: np.ndarray  # (..., degrees)
     total_error: np.ndarray  # (degrees,): Σ weight × error
+    dropped: np.ndarray
+    lost_weight: np.ndarray
 
 
 class Figure(NamedTuple):
@@ -52,11 +54,11 @@ def estimate(setup: Setup, progress: Callable[[int], object] | None = None) -> F
     totals = devices.totals(plan, tuned.numbers, tuned.draws, setup.trials, report)
     found = _averages(setup, nodes, tuned, totals)
 
-    unit2, dropped, lost = nodes.unit**2, totals.dropped.sum(0), totals.lost_weight.sum(0)
+    unit2, dropped, lost = nodes.unit**2, found.dropped, found.lost_weight
     doubt = LEAST_DOUBT + DROPPED_DOUBT * dropped / setup.trials
     # Skewed errors give too small a bar just when the figure is too low, for want of a rare
     # dataset. So the bar allows for one more like the largest that was seen.
-    one_more = totals.peaks.max((0, 2)) / setup.trials
+    one_more = totals.peaks.max(1) / setup.trials
 
     def figure(estimates: np.ndarray, exists: np.ndarray, extra: Array | float = 0) -> Figure:
         value, error = jackknife(estimates)
@@ -76,7 +78,7 @@ def estimate(setup: Setup, progress: Callable[[int], object] | None = None) -> F
     curves, variance_curve = nodes.at_x(curves, found.covariance * unit2)
     mean_curve, bias2_curve = curves[:, 0], (curves[:, 0] - nodes.truth) ** 2
     mean_curve[~has_mean], bias2_curve[~has_mean], variance_curve[~finite] = np.nan, np.inf, np.inf
-    heavy = _heavy_tailed(setup, tuned, totals, found.total_error)
+    heavy = _heavy_tailed(setup, tuned, totals, found)
     return Findings(
         bias2=bias2.value,
         bias2_se=bias2.error,
@@ -102,10 +104,14 @@ def estimate(setup: Setup, progress: Callable[[int], object] | None = None) -> F
 
 
 def _averages(setup: Setup, nodes: Measure, tuned: pilot.Tuned, totals: Totals) -> Averages:
-    sizes, outer = devices.replicate_sizes(setup.trials), np.asarray(totals.outer)
+    def by_replicate(sums: Array) -> np.ndarray:
+        return np.transpose(sums, (-1, *range(sums.ndim - 1)))
+
+    weight, training, lost, dropped = by_replicate(totals.counts).swapaxes(0, 1)
+    sizes, outer = devices.replicate_sizes(setup.trials), unfolded(by_replicate(totals.outer))
     if totals.noise is not None:
         noise = np.asarray(tuned.numbers.noise)[:, None, None]
-        up_to = np.cumsum(totals.noise, 1)[:, setup.counts - 1]
+        up_to = np.cumsum(by_replicate(totals.noise), 1)[:, setup.counts - 1]
         outer = outer + noise * np.where((noise > 0) & (setup.counts[:, None, None] > 0), up_to, 0)
     squares = np.trace(outer, axis1=2, axis2=3)
 
@@ -114,33 +120,33 @@ def _averages(setup: Setup, nodes: Measure, tuned: pilot.Tuned, totals: Totals) 
 
     def divisor(sums: Array) -> np.ndarray:
         each = left_out(sums)
-        return np.where((each > 0) & (totals.weight.sum(0) > 0), each, np.nan)
+        return np.where((each > 0) & (weight.sum(0) > 0), each, np.nan)
 
     # Dividing by the sum of the weights suits errors that are all alike, as those from noise can
     # be. Dividing by the count suits errors that are mostly near zero. The median tells which.
     typical_total, total = tuned.median_error * setup.trials, squares.sum(0)
     alike = np.divide(typical_total, total, out=np.ones(len(total)), where=typical_total < total)
-    count = sizes[:, None] - totals.lost_weight
-    count = divisor(count + alike.clip(0) * (totals.weight - count))
-    mean = left_out(totals.deviation) / count[..., None]
+    count = sizes[:, None] - lost
+    count = divisor(count + alike.clip(0) * (weight - count))
+    mean = left_out(by_replicate(totals.deviation)) / count[..., None]
     return Averages(
         mean=mean + (tuned.numbers.centre - nodes.reference) * tuned.numbers.inexact[:, None],
         variance=left_out(squares) / count - (mean**2).sum(-1),
         covariance=outer.sum(0) / count[0, :, None, None] - mean[0, :, None] * mean[0, ..., None],
-        training=left_out(totals.training) / divisor(totals.weight),
+        training=left_out(training) / divisor(weight),
         total_error=total,
+        dropped=dropped.sum(0),
+        lost_weight=lost.sum(0),
     )
 
 
-def _heavy_tailed(
-    setup: Setup, tuned: pilot.Tuned, totals: Totals, total_error: np.ndarray
-) -> np.ndarray:
+def _heavy_tailed(setup: Setup, tuned: pilot.Tuned, totals: Totals, found: Averages) -> np.ndarray:
     promised = tuned.has_windows and setup.noise and not setup.ridge
     seen = verdict.heavy_tailed(
-        np.hstack(list(totals.peaks)),
-        total_error,
+        np.asarray(totals.peaks),
+        found.total_error,
         setup.trials,
-        dropped=np.divide(totals.lost_weight.sum(0), setup.trials),
+        dropped=found.lost_weight / setup.trials,
         allowance=WINDOWED_ALLOWANCE if promised else verdict.ALLOWANCE,
     )
     by_rule = setup.points < verdict.points_needed(setup, ERROR_BAR_MOMENT)

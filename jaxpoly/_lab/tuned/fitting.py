@@ -5,7 +5,7 @@ Noise is never drawn for it: given the x, what noise adds to the variance is kno
 """
 
 import itertools
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import jax
@@ -14,7 +14,7 @@ import numpy as np
 from jax import lax
 
 from jaxpoly._runtime import jax_ops as xp
-from jaxpoly._solver.arnoldi import Metric, arnoldi
+from jaxpoly._solver.arnoldi import POWERS, Metric, arnoldi
 from jaxpoly._solver.orthogonal import SPAN, Solution, Space, at_points, by_recurrence
 from jaxpoly._solver.points import Frame
 from jaxpoly._types import Array, Namespace, Stack
@@ -52,21 +52,21 @@ class Numbers(NamedTuple):
 class Fits(NamedTuple):
     """An entry for each degree, up to `kept`, without which they are meaningless."""
 
-    deviation: Stack  # (nodes, lanes)
-    error: Stack  # its sum of squares, plus what the noise adds
-    training: Stack  # the mean squared residual; without a ridge, less the noise's known part
-    kept: Stack
+    deviation: Array  # (nodes, lanes)
+    error: Array  # its sum of squares, plus what the noise adds
+    training: Array  # the mean squared residual; without a ridge, less the noise's known part
+    kept: Array
     # Noise of variance 1 gives the coordinates the covariance Σₖ basis[k] ⊗ partners[k], once that
     # is made symmetric, where k runs over a degree's unknowns.
-    basis: Stack
-    partners: Stack
+    basis: Array
+    partners: Array
 
 
 def solved(xp: Namespace, method: Method, numbers: Numbers, x: Array, y: Array) -> Solution:
     """The basis is written at the points, in powers of x under a ridge, and as coordinates."""
     (high, low), size, gain = numbers.middle, max(*method.counts, 1), SPAN / 2 / numbers.half_width
     nodes, roots = numbers.nodes[:, None], numbers.root_weights[:, None]
-    t, start, slope = xp.stored((xp.opaque(x - high) - low) * gain), xp.ones_like(x), 1.0
+    t, start, slope = xp.stored(((x - high) - low) * gain), xp.ones_like(x), 1.0
     if not method.intercept:
         slope = 1 / (abs(high) + numbers.half_width)
         start, roots = x * slope, roots * (high + numbers.half_width * nodes) * slope
@@ -89,62 +89,54 @@ def fit_lanes(method: Method, numbers: Numbers, x: Array, y: Array) -> Fits:
         solution = solved(xp, method, numbers, x, y)
     basis, inverse_norms = solution.basis[-1], solution.inverse_norms
 
-    def up_to_each_degree(terms: Stack) -> list[Array]:
+    def up_to_each_degree(terms: Stack) -> Array:
         """Higher terms may be NaN, and do no harm."""
-        totals = _running(terms)
-        return [totals[k - 1] if k else jnp.zeros_like(totals[0]) for k in method.counts]
+        return _at_counts(method.counts, _running(terms))
 
-    fitted = up_to_each_degree(_each(lambda amount, q: amount * q, solution.amounts, basis))
-    partners = _each(lambda inverse, q: inverse * q, inverse_norms, basis)
-    gains = up_to_each_degree(_each(_dot, basis, partners))
-    residuals, spreads = _residual_squares(method, numbers, solution), gains
-    if numbers.ridge is not None and numbers.noise is not None:
-        partners, leftovers = _under_ridge(solution)
-        spreads = up_to_each_degree(_each(_dot, basis, partners))
-        left = zip(residuals, numbers.noise, up_to_each_degree(leftovers), strict=True)
-        residuals = [squares + noise * (len(y) + more) for squares, noise, more in left]
-
-    deviations, errors, kept = [], [], []
-    for row, count in enumerate(method.counts):
-        inexact = numbers.inexact[row]
-        deviations.append(xp.stored((fitted[row] - numbers.centre[row, :, None]) * inexact))
-        error = _dot(deviations[row], deviations[row])
-        if numbers.noise is not None:
-            error += jnp.where(numbers.noise[row] > 0, numbers.noise[row] * spreads[row], 0)
-        errors.append(xp.stored(error))
-        rounding = numbers.rounding * inexact * gains[row]
-        sound = (rounding <= MOST_ROUNDING * (errors[row] + numbers.floor[row])) & (
-            errors[row] < np.inf
-        )
-        kept.append(sound & solution.alive[count - 1] if method.passes and count else sound)
-    training = [squares * numbers.inexact[row] / len(y) for row, squares in enumerate(residuals)]
-    return Fits(deviations, errors, training, kept, basis, partners)
-
-
-def _residual_squares(method: Method, numbers: Numbers, solution: Solution) -> list[Array]:
-    """Σ residual² at each degree, by Pythagoras from the highest down."""
-    shares = _each(
-        lambda c, inverse: c * c * xp.reciprocal(inverse, inverse > 0),
-        solution.amounts,
-        solution.inverse_norms,
+    # A failed fit is given a size that no other has, which a weight of 0 can still wipe out.
+    huge, inexact = float(jnp.finfo(y.dtype).max) ** 0.45, numbers.inexact[:, None]
+    fitted = up_to_each_degree(_each(jnp.multiply, solution.amounts, basis))
+    deviation = (fitted - numbers.centre[..., None]) * inexact[..., None]
+    deviation = xp.stored(jnp.where(abs(deviation) < huge, deviation, huge))
+    error, training = (
+        xp.row_squares(deviation),
+        _residual_squares(method, numbers, solution) * inexact,
     )
-    size, left = len(shares), _dot(solution.residual, solution.residual)
+    partners = _each(jnp.multiply, inverse_norms, basis)
+    # Where rounding matters at all, the highest term magnifies it most, and at the outer nodes.
+    gain = _at_counts(
+        method.counts,
+        _each(lambda q, p: sum(q[k] * p[k] for k in range(min(len(q), 2))), basis, partners),
+    )
+    if numbers.noise is not None:
+        noise = numbers.noise[:, None]
+        if numbers.ridge is not None:
+            partners, leftovers = _under_ridge(solution)
+            training += noise * (len(y) + up_to_each_degree(leftovers))
+        error += jnp.where(noise > 0, noise * up_to_each_degree(_each(_dot, basis, partners)), 0)
+    error = xp.stored(
+        jnp.where(error < huge**2, error, huge**2) if numbers.noise is not None else error
+    )
+    rounding = numbers.rounding * inexact * gain
+    kept = (rounding <= MOST_ROUNDING * (error + numbers.floor[:, None])) & (error < huge**2 / 2)
+    if method.passes:
+        kept &= ~_at_counts(method.counts, _each(jnp.logical_not, solution.alive))
+    return Fits(deviation, error, training / len(y), kept, xp.stack(basis), xp.stack(partners))
+
+
+def _residual_squares(method: Method, numbers: Numbers, solution: Solution) -> Array:
+    """Σ residual² at each degree, by Pythagoras from the highest down."""
+    size, left = len(solution.shares), _dot(solution.residual, solution.residual)
     if numbers.ridge is None and size >= len(solution.residual):  # all that is left is rounding
         left = jnp.zeros_like(left)
-    above = _running(shares[::-1])
-    squares = [left + above[size - 1 - k] if k < size else left for k in method.counts]
+    above = _running(solution.shares[::-1])
+    squares = left + _at_counts([size - k for k in method.counts], above)
     if numbers.ridge is None:
         return squares
     # The theorem holds for the whole loss, of which the penalty is the other part.
-    coefs = _running(_each(lambda amount, p: amount * p, solution.amounts, solution.basis[1]))
-    penalties = {
-        k: numbers.ridge * _dot(coefs[k - 1], coefs[k - 1]) if k else 0
-        for k in {*method.counts, size}
-    }
-    return [
-        jnp.maximum(s + (penalties[size] - penalties[k]), 0)
-        for s, k in zip(squares, method.counts, strict=True)
-    ]
+    coefs = _running(_each(jnp.multiply, solution.amounts, solution.basis[POWERS]))
+    sizes = _each(_dot, coefs, coefs)
+    return jnp.maximum(squares + numbers.ridge * (sizes[-1] - _at_counts(method.counts, sizes)), 0)
 
 
 def _under_ridge(solution: Solution) -> tuple[Stack, Stack]:
@@ -176,6 +168,11 @@ def _under_ridge(solution: Solution) -> tuple[Stack, Stack]:
     return lax.map(lambda k: row(k, values, basis, inverses, 1 + jnp.sign(k - ks)[:, None]), ks)
 
 
+def _at_counts(counts: Sequence[int], terms: Stack) -> Array:
+    """The last of the first `count` terms, or zeros, for each count."""
+    return xp.stack([terms[k - 1] if k else jnp.zeros_like(terms[0]) for k in counts])
+
+
 def _dot(a: Array, b: Array) -> Array:
     return xp.total(a * b)
 
@@ -190,7 +187,7 @@ def _each(function: Callable, *stacks: Stack) -> Stack:
 
 def _running(terms: Stack) -> Stack:
     return (
-        list(itertools.accumulate(terms))
+        tuple(itertools.accumulate(terms))
         if isinstance(terms, tuple)
         else xp.running_sums(terms, 0.0)
     )

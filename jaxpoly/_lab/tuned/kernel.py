@@ -1,8 +1,9 @@
 """The compiled work: draw a chunk of datasets, fit them side by side, and add up their moments.
 
-A chunk is some consecutive rows of one replicate. Chunk c belongs to replicate c % REPLICATES.
+`stored` marks a value to compute once. XLA would otherwise repeat it inside each of its users.
 """
 
+import math
 from types import ModuleType
 from typing import NamedTuple
 
@@ -13,14 +14,14 @@ from jax import lax
 
 from jaxpoly._lab.target import Target
 from jaxpoly._lab.tuned.fitting import Fits, Method, Numbers, fit_lanes
-from jaxpoly._lab.tuned.sampling import REPLICATES, Draws, draw, with_noise
+from jaxpoly._lab.tuned.sampling import REPLICATES, Draws, across_lanes, draw, with_noise
 from jaxpoly._runtime.jax_ops import stored
 from jaxpoly._runtime.reduce import maxima, sums
 from jaxpoly._types import Array
 
 SAMPLE = 4096  # datasets that a call can show in full
 MOST_SHOWN = 256  # points of each; the pilot has no use for more
-SLOTS = 16  # running maxima in each replicate, by row number, from which the tail is judged
+SLOTS = 256  # running maxima, by trial number, from which the tail is judged
 
 
 class Plan(NamedTuple):
@@ -28,129 +29,135 @@ class Plan(NamedTuple):
 
     target: Target
     method: Method
-    lanes: int  # datasets in a chunk: a power of two, and no fewer than the slots
+    lanes: int  # datasets in a chunk: some rows of every replicate
 
 
 class Share(NamedTuple):
-    """One worker's chunks, from `first` up to `stop`."""
+    """One worker's chunks, in runs. The last chunk of each run is shown in full."""
 
     first: Array
-    stop: Array
-    stride: Array  # 1, or REPLICATES for a sample, which comes from a single replicate
+    runs: Array
+    length: Array
     sizes: Array  # of the replicates
 
 
 class Totals(NamedTuple):
-    """Weighted sums, and the maxima. The axes are replicates, degrees, and then any nodes."""
+    """Weighted sums for each replicate, along the last axis, and the maxima."""
 
-    weight: Array
-    lost_weight: Array  # of the datasets that were dropped
-    dropped: Array
-    training: Array
-    deviation: Array
-    outer: Array  # of the deviation with itself
-    noise: Array | None  # basis ⊗ partners, with an entry for each k in place of each degree
-    peaks: Array  # of weight × error, in each slot
+    counts: (
+        Array  # (4, degrees): of 1, of the training error, of dropped datasets, and their number
+    )
+    deviation: Array  # (degrees, nodes)
+    outer: Array  # (degrees, turns, nodes): the deviation with itself, as `unfolded` takes it
+    noise: Array | None  # (unknowns, nodes, nodes): basis ⊗ partners
+    peaks: Array  # (degrees, slots), of weight × error
 
 
 class Sample(NamedTuple):
-    """Some datasets in full, along the last axis."""
+    """Some datasets in full, along the last axis. One that was dropped has zeros."""
 
-    unwarped: Array
-    weight: Array  # for each degree; zero for a dataset that was dropped
+    unwarped: Array | None
+    weight: Array  # for each degree
     deviation: Array
     error: Array
-
-    @property
-    def kept(self) -> Array:
-        return self.weight > 0
 
 
 class Output(NamedTuple):
     totals: Totals
-    sample: Sample  # of the first datasets, if the share is for a sample
+    sample: Sample
 
 
 def run_share(plan: Plan, common: tuple[Numbers, Draws], share: Share) -> Output:
-    numbers, draws = common
+    numbers, rows = common[0], plan.lanes // REPLICATES
+    draws, sizes = across_lanes(common[1], rows), stored(jnp.tile(share.sizes, rows))
 
     @jax.jit  # so that it is traced once
     def chunk(index: Array) -> Output:
-        replicate = index % REPLICATES
-        row = index // REPLICATES * plan.lanes + lax.iota(jnp.int32, plan.lanes)
-        t, unwarped, weight = draw(draws, replicate, row)
-        x = stored(numbers.middle[0] + (numbers.middle[1] + numbers.half_width * t))
-        y = with_noise(draws, replicate, row, plan.target(jnp, x) * numbers.inverse_unit)
+        t, unwarped, weight = draw(draws, index * rows)
+        x = numbers.middle[0] + (numbers.middle[1] + numbers.half_width * t)
+        y = with_noise(draws, index * rows, plan.target(jnp, x) * numbers.inverse_unit)
         fits = fit_lanes(plan.method, numbers, x, stored(y))
-        weight = stored(jnp.where(row < share.sizes[replicate], weight, 0))
-        used = stored([jnp.where(kept, weight, 0) for kept in fits.kept])
-        sample = Sample(unwarped[:MOST_SHOWN], used, fits.deviation, fits.error)
-        return Output(_totals(plan, numbers, fits, weight, used), sample)
+        row = index * rows + lax.iota(jnp.int32, plan.lanes) // REPLICATES
+        weight = jnp.where(row < sizes, weight, 0)
+        used = stored(jnp.where(fits.kept, weight, 0))
+        sample = Sample(
+            None if draws.proposal.warp is None else unwarped[:MOST_SHOWN],
+            used,
+            fits.deviation,
+            fits.error,
+        )
+        return Output(_totals(plan, numbers, index, fits, weight, used), sample)
 
-    def add_chunk(step: Array, so_far: Output) -> Output:
-        index = share.first + step * share.stride
+    def add_chunk(index: Array, so_far: Output) -> Output:
         new = chunk(index)
-        own = jax.tree.map(lambda a: a[index % REPLICATES], so_far.totals)
-        totals = jax.tree.map(
-            lambda a, row: lax.dynamic_update_index_in_dim(a, row, index % REPLICATES, 0),
-            so_far.totals,
-            merge(jnp, own, new.totals),
-        )
+        return Output(merge(jnp, so_far.totals, new.totals), new.sample)
 
-        def shown(_: Array, sample: Sample) -> Sample:
-            return jax.tree.map(
-                lambda a, part: lax.dynamic_update_slice_in_dim(
-                    a, part[..., :SAMPLE], step * plan.lanes, -1
-                ),
-                sample,
-                new.sample,
-            )
+    def add_run(run: Array, so_far: tuple[Output, Sample]) -> tuple[Output, Sample]:
+        def paste(whole: Array, part: Array) -> Array:
+            return lax.dynamic_update_slice_in_dim(whole, part[..., :SAMPLE], run * plan.lanes, -1)
 
-        # A loop of one turn or none writes in place, where a conditional would copy.
-        return Output(
-            totals,
-            lax.fori_loop(jnp.int32(0), jnp.minimum(share.stride - 1, 1), shown, so_far.sample),
-        )
+        first = share.first + run * share.length
+        last = lax.fori_loop(first, first + share.length, add_chunk, so_far[0])
+        return last, jax.tree.map(paste, so_far[1], last.sample)
 
-    like = jax.eval_shape(chunk, share.first)
-    blank = Output(
-        jax.tree.map(lambda a: jnp.zeros((REPLICATES, *a.shape), a.dtype), like.totals),
-        jax.tree.map(lambda a: jnp.zeros((*a.shape[:-1], SAMPLE), a.dtype), like.sample),
+    like, room = jax.eval_shape(chunk, share.first), SAMPLE + -SAMPLE % min(plan.lanes, SAMPLE)
+    blank = jax.tree.map(lambda a: jnp.zeros((*a.shape[:-1], room), a.dtype), like.sample)
+    last, sample = lax.fori_loop(
+        jnp.int32(0), share.runs, add_run, (jax.tree.map(jnp.zeros_like, like), blank)
     )
-    return lax.fori_loop(
-        jnp.int32(0), -((share.first - share.stop) // share.stride), add_chunk, blank
-    )
+    return Output(last.totals, sample)
 
 
 def merge(xp: ModuleType, a: Totals, b: Totals) -> Totals:
     return jax.tree.map(xp.add, a, b)._replace(peaks=xp.maximum(a.peaks, b.peaks))
 
 
-def _totals(plan: Plan, numbers: Numbers, fits: Fits, weight: Array, used: list[Array]) -> Totals:
-    def weighted(values: Array, used: Array) -> Array:
-        return jnp.where(used > 0, used * values, 0)
+def unfolded(outer: np.ndarray) -> np.ndarray:
+    """Symmetric matrices `(..., nodes, nodes)`, from the half of each that the kernel adds up."""
+    size = outer.shape[-1]
+    whole, rows, columns = np.empty((*outer.shape[:-2], size, size)), np.arange(size), _turns(size)
+    whole[..., rows, columns] = whole[..., columns, rows] = outer
+    return whole
 
-    def outer(a: Array, b: Array, used: Array) -> Array:
-        return jnp.matmul(
-            weighted(a, used), jnp.where(used > 0, b, 0).swapaxes(-1, -2), precision="highest"
-        )
 
-    rows = []
-    for deviation, error, training, own in zip(*fits[:3], used, strict=True):
-        scalars = sums(own, weight - own, (own < weight).astype(own.dtype), weighted(training, own))
-        (peaks,) = maxima(weighted(error, own).reshape(-1, SLOTS), axis=0)
-        (mean,) = sums(weighted(deviation, own))
-        rows.append(Totals(*scalars, mean, outer(deviation, deviation, own), None, peaks))
-    totals = jax.tree.map(lambda *each: jnp.stack(each), *rows)
-    if numbers.noise is None:
-        return totals
-    # Each k goes by the lowest degree that has it.
-    counts = plan.method.counts
-    lowest = [np.argmin([c if c > k else np.inf for c in counts]) for k in range(len(fits.basis))]
-    noise = outer(
-        *(
-            jnp.stack(jnp.broadcast_arrays(*a))
-            for a in (fits.basis, fits.partners, [used[row][None] for row in lowest])
-        )
+def _turns(size: int) -> np.ndarray:
+    """Pairing each node with itself, and with the next half of them in a ring, makes every pair."""
+    return (np.arange(size // 2 + 1)[:, None] + np.arange(size)) % size
+
+
+def _totals(
+    plan: Plan, numbers: Numbers, index: Array, fits: Fits, weight: Array, used: Array
+) -> Totals:
+    def by_replicate(terms: Array) -> Array:
+        return sums(terms.reshape(*terms.shape[:-1], -1, REPLICATES), axis=-2)[0]
+
+    training, lost = jnp.where(used > 0, used * fits.training, 0), weight - used
+    counts = stored(jnp.stack([used, training, lost, (lost > 0).astype(used.dtype)]))
+    weighted, noise = used[:, None] * fits.deviation, None
+    if numbers.noise is not None:  # each k goes by the lowest degree that has it
+        unknowns = np.array(plan.method.counts)
+        rows = [np.where(unknowns > k, unknowns, np.inf).argmin() for k in range(len(fits.basis))]
+        own = jnp.stack([used[row] for row in rows])[:, None]
+        left, right = stored([jnp.where(own > 0, a, 0) for a in (own * fits.basis, fits.partners)])
+        noise = by_replicate(left[:, :, None] * right[:, None])
+    outer = by_replicate(weighted[:, None] * fits.deviation[:, _turns(weighted.shape[1])])
+    return Totals(
+        by_replicate(counts),
+        by_replicate(weighted),
+        outer,
+        noise,
+        _in_slots(used * fits.error, index),
     )
-    return totals._replace(noise=noise)
+
+
+def _in_slots(errors: Array, chunk: Array) -> Array:
+    """Spread a narrow chunk's errors over enough slots, or fold a wide one's into few enough."""
+    lanes = errors.shape[-1]
+    if lanes >= 2 * SLOTS:
+        return maxima(errors.reshape(len(errors), -1, math.gcd(lanes, SLOTS)), axis=1)[0]
+    copies = -(-SLOTS // lanes)
+    return (
+        jnp.where(np.arange(copies).repeat(lanes) == chunk % copies, jnp.tile(errors, copies), 0)
+        if copies > 1
+        else errors
+    )

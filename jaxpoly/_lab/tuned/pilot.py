@@ -14,7 +14,7 @@ from jaxpoly._lab.tuned.kernel import MOST_SHOWN, SAMPLE, Plan, Sample
 from jaxpoly._lab.tuned.sampling import Draws, Proposal, fresh_draws
 from jaxpoly._lab.tuned.windows import Windows
 
-ROUNDS = 3  # of learning the warp
+ROUNDS = 2  # of learning the warp
 FEW = 6  # up to this many exact points, the warp alone finds the clusters, and more precisely
 SMALL_WORK = 2**24  # in units of `devices.cost`: only this little may outweigh the real run
 LEAST_SAMPLE = 32  # enough for the sample curves
@@ -84,7 +84,7 @@ def tune(setup: Setup, measure: Measure, plan: Plan, numbers: Numbers, finite: n
             break
         if index or squeezed or setup.noise:  # otherwise the first sample serves again
             seen = look(numbers, proposal)
-        weighted = np.where(seen.kept, seen.error, 0) * seen.weight.astype(float)
+        weighted = np.multiply(seen.error, seen.weight, dtype=float)
         better = warp.improved(proposal.warp, np.asarray(seen.unwarped), weighted)
         tame = squeezed or setup.points > FEW
         proposal = proposal._replace(warp=warp.tamed(better, setup.points) if tame else better)
@@ -122,26 +122,23 @@ def _errors(seen: Sample, measure: Measure) -> np.ndarray:
 
 
 def _curves(seen: Sample, measure: Measure) -> np.ndarray:
-    # Rows picked at random, so that the lattice does not show.
-    rows = np.random.default_rng(0).choice(seen.error.shape[1], measure.sample_size, replace=False)
-    first = np.where(seen.weight[:, None, rows] > 0, seen.deviation[..., rows], np.nan)
+    # Neighbours in a sample belong to different replicates, so the lattice does not show.
+    some = slice(measure.sample_size)
+    first = np.where(seen.weight[:, None, some] > 0, seen.deviation[..., some], np.nan)
     return first.swapaxes(1, 2).astype(float)
 
 
 def _recentred(seen: Sample) -> tuple[np.ndarray, np.ndarray]:
     """The mean fit of the better half, and each dataset's error about that."""
-    error = np.where(seen.kept, seen.error, np.inf)
-    better = seen.kept & (error <= _median(error)[:, None])
-    share = better / np.maximum(better.sum(1, keepdims=True), 1)
-    shift = np.einsum("dnk,dk->dn", np.where(better[:, None], seen.deviation, 0), share)
-    about_shift = _plus_slope(seen, -2 * shift)
-    return shift, about_shift + (shift**2).sum(1, keepdims=True)
+    error = np.where(seen.weight > 0, seen.error, np.inf)
+    better = (error <= _median(error)[:, None]) & (error < np.inf)
+    count = np.maximum(np.count_nonzero(better, 1), 1)
+    shift = (seen.deviation @ better[..., None].astype(float))[..., 0] / count[:, None]
+    return shift, _plus_slope(seen, -2 * shift) + (shift**2).sum(1, keepdims=True)
 
 
 def _plus_slope(seen: Sample, slope: np.ndarray) -> np.ndarray:
-    with np.errstate(all="ignore"):  # a dropped dataset may hold anything
-        moved = seen.error + np.einsum("dn,dnk->dk", slope, seen.deviation)
-    return np.where(seen.kept, moved, np.inf)
+    return np.where(seen.weight > 0, seen.error + (slope[:, None] @ seen.deviation)[:, 0], np.inf)
 
 
 def _median(values: np.ndarray) -> np.ndarray:

@@ -1,9 +1,10 @@
 """Draw the x of each dataset, as t on [−1, 1], with an importance weight.
 
-The trials are rows of some independent replicates. A dataset's draws depend on the seed, the
-replicate and the row alone, so they are the same however the work is divided.
+Trial number `REPLICATES * row + r` belongs to replicate r. Its draws depend on the seed, the row
+and r alone, so they are the same however the work is divided.
 """
 
+import functools
 from typing import NamedTuple
 
 import jax
@@ -20,7 +21,7 @@ KOROBOV = 325243  # the lattice's multiplier: docs/method.md says how it was cho
 
 
 class Warp(NamedTuple):
-    """An increasing map of [−1, 1] onto itself, in Chebyshev polynomials."""
+    """An increasing map of [−1, 1] onto itself, in powers of t."""
 
     value: Array
     slope: Array
@@ -61,45 +62,54 @@ def fresh_draws(
     return Draws(proposal, key, shift, rng.random(shape).astype(dtype))
 
 
-def draw(draws: Draws, replicate: Array, row: Array) -> Drawn:
-    """The x of one of a replicate's rows in each lane, as t of shape `(points, lanes)`."""
-    shift, jitter = stored([a[:, replicate, None] for a in (draws.shift, draws.jitter)])
-    row = row.astype(jnp.uint32)
-    warp, windows = draws.proposal.warp, draws.proposal.windows
+def across_lanes(draws: Draws, rows: int) -> Draws:
+    """Repeat what each replicate has of its own, once for each of some rows."""
+    shift, jitter = stored([jnp.tile(a, rows) for a in (draws.shift, draws.jitter)])
+    return draws._replace(shift=shift, jitter=jitter)
+
+
+def draw(draws: Draws, first_row: Array) -> Drawn:
+    """The x of one dataset in each lane, as t of shape `(points, lanes)`."""
+    shift, jitter, (warp, windows, _) = draws.shift, draws.jitter, draws.proposal
     if warp is None:
-        bits = threefry(draws.key, stored(row), shift)
+        bits = _random_bits(draws.key, first_row, shift)
     else:
-        bits = _lattice(row, len(shift)) + shift
+        bits = _lattice(_rows(first_row, shift.shape[1], REPLICATES), len(shift)) + shift
     # Folding the interval makes an integrand periodic, which is what a lattice needs (Hickernell,
     # Obtaining O(N^(−2+ε)) convergence for lattice quadrature rules, 2002).
-    signed = lax.bitcast_convert_type(stored(bits), jnp.int32).astype(jitter.dtype)
-    t = stored(jnp.abs(signed + jitter) * 2.0**-30 - 1)
+    signed = lax.bitcast_convert_type(bits, jnp.int32).astype(jitter.dtype)
+    t = jnp.abs(signed + jitter) * 2.0**-30 - 1
+    t = t if warp is None else stored(t)
     weight = jnp.ones_like(t[0])
     if windows is not None:
         # A run whose pilot finds no use for the windows skips their cost, with no new program.
         t, weight = lax.cond(windows.share > 0, _squeezed, lambda _, t: (t[1:], weight), windows, t)
     if warp is None:
         return Drawn(t, t, weight)
-    warped, slope = _chebyshev(warp.value, t), stored(_chebyshev(warp.slope, t))
-    return Drawn(jnp.clip(warped, -1, 1), t, weight * slope.prod(0))
+    warped, slope = _horner(warp.value, t), stored(_horner(warp.slope, t))
+    return Drawn(
+        stored(jnp.clip(warped, -1, 1)),
+        t,
+        weight * stored(functools.reduce(jnp.multiply, list(slope))),
+    )
 
 
-def with_noise(draws: Draws, replicate: Array, row: Array, y: Array) -> Array:
+def with_noise(draws: Draws, first_row: Array, y: Array) -> Array:
     """y, with normal noise if the proposal has any. Only the pilot's has."""
     scatter = draws.proposal.scatter
     if scatter is None:
         return y
 
     def noisy() -> Array:
-        bits = threefry(~draws.key, row.astype(jnp.uint32), draws.shift[: len(y), replicate, None])
+        bits = _random_bits(~draws.key, first_row, draws.shift[: len(y)])
         uniform = ((bits >> 9).astype(jnp.float32) + 0.5) * 2.0**-22 - 1  # exact, and never ±1
         return y + scatter * 2**0.5 * lax.erf_inv(uniform).astype(y.dtype)
 
     return lax.cond(scatter > 0, noisy, lambda: y)
 
 
-def threefry(key: Array, a: Array, b: Array) -> Array:
-    """The first word of JAX's own generator, Threefry-2x32, written out so that XLA can fuse it.
+def threefry(key: Array, a: Array, b: Array) -> tuple[Array, Array]:
+    """Both words of JAX's own generator, Threefry-2x32, written out so that XLA can fuse it.
 
     Salmon, Moraes, Dror and Shaw, Parallel random numbers: as easy as 1, 2, 3 (2011).
     """
@@ -110,7 +120,21 @@ def threefry(key: Array, a: Array, b: Array) -> Array:
             a += b
             b = (b << turn | b >> 32 - turn) ^ a
         a, b = a + keys[group % 3], b + (keys[(group + 1) % 3] + group)
-    return a
+    return a, b
+
+
+def _random_bits(key: Array, first_row: Array, shift: Array) -> Array:
+    """Two neighbouring lanes take one word each of the same draw."""
+    pairs = shift.shape[1] // 2
+    row = _rows(first_row, pairs, REPLICATES // 2)
+    a, b = threefry(
+        key, row, stored(jnp.tile(shift[:, : REPLICATES // 2], 2 * pairs // REPLICATES))
+    )
+    return stored(jnp.where(np.arange(2) == 0, a[..., None], b[..., None])).reshape(shift.shape)
+
+
+def _rows(first: Array, lanes: int, repeats: int) -> Array:
+    return first.astype(jnp.uint32) + np.arange(lanes, dtype=np.uint32) // repeats
 
 
 def _lattice(row: Array, points: int) -> Array:
@@ -126,9 +150,5 @@ def _squeezed(windows: Windows, t: Array) -> tuple[Array, Array]:
     return 2 * u - 1, weight
 
 
-def _chebyshev(coef: Array, t: Array) -> Array:
-    """Clenshaw's recurrence."""
-    later, last = coef[-1], jnp.zeros_like(coef[-1])
-    for k in reversed(range(1, len(coef) - 1)):
-        later, last = 2 * t * later + (coef[k] - last), later
-    return t * later + (coef[0] - last)
+def _horner(coef: Array, t: Array) -> Array:
+    return functools.reduce(lambda total, c: total * t + c, list(coef)[::-1])

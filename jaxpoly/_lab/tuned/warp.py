@@ -8,7 +8,7 @@ import functools
 import math
 
 import numpy as np
-from numpy.polynomial import chebyshev
+from numpy.polynomial import polynomial
 
 from jaxpoly._lab.tuned.sampling import Warp
 
@@ -16,11 +16,12 @@ BINS = 64
 DEGREE = 12
 # The new distribution is mostly that of the errors. Some of the old one steadies the estimate, and
 # the rest is uniform, so that no region is starved.
-WANTED_SHARE, OLD_SHARE = 0.64, 0.2
+WANTED_SHARE, OLD_SHARE = 0.7, 0.14
 TAME_SQUARE = 2.5  # the most that a tamed warp multiplies the mean square of a weight by
 
 _EDGES = np.linspace(-1, 1, BINS + 1)
 _KNOTS = np.linspace(-1, 1, DEGREE + 1)
+_AT_EDGES = polynomial.polyvander(_EDGES, DEGREE)
 
 
 def through(quantiles: np.ndarray = _KNOTS) -> Warp:
@@ -35,11 +36,12 @@ def improved(warp: Warp, unwarped: np.ndarray, errors: np.ndarray) -> Warp:
     score = (errors / np.where(totals > 0, totals, 1)).sum(0)
     if not score.sum() > 0:
         return warp
-    bins = np.minimum(((unwarped + 1) * (BINS / 2)).astype(np.intp), BINS - 1).ravel()
-    drawn = np.bincount(bins, minlength=BINS) + 1.0
-    wanted = np.bincount(bins, np.tile(score, len(unwarped)), BINS)
+    drawn, wanted = np.ones(BINS), np.zeros(BINS)
+    for bins in (unwarped * (BINS / 2 - 1e-3) + BINS / 2).astype(np.intp):
+        drawn += np.bincount(bins, minlength=BINS)
+        wanted += np.bincount(bins, score, BINS)
     drawn, wanted = (np.concatenate([[0], np.cumsum(a)]) / a.sum() for a in (drawn, wanted))
-    edges = chebyshev.chebval(_EDGES, warp.value)
+    edges = _AT_EDGES @ warp.value
     uniform = (1 - WANTED_SHARE - OLD_SHARE) * (edges + 1) / 2
     mixture = WANTED_SHARE * wanted + OLD_SHARE * drawn + uniform
     return through(np.interp(np.interp(_KNOTS, _EDGES, drawn), mixture, edges))
@@ -47,7 +49,7 @@ def improved(warp: Warp, unwarped: np.ndarray, errors: np.ndarray) -> Warp:
 
 def tamed(warp: Warp, points: int) -> Warp:
     """Pull a warp toward none, since a weight is a product over the points and soon runs wild."""
-    unevenness = np.var(chebyshev.chebval((_EDGES[1:] + _EDGES[:-1]) / 2, warp.slope))
+    unevenness = np.var(polynomial.polyval((_EDGES[1:] + _EDGES[:-1]) / 2, warp.slope))
     allowed = TAME_SQUARE ** (1 / points) - 1
     strength = math.sqrt(allowed / unevenness) if unevenness > allowed else 1
     return Warp(*(strength * np.array(warp) + (1 - strength) * np.array(through())))
@@ -55,11 +57,11 @@ def tamed(warp: Warp, points: int) -> Warp:
 
 @functools.cache
 def _bernstein() -> np.ndarray:
-    """Takes quantiles to the Chebyshev coefficients of the map and of its slope."""
-    k = np.arange(DEGREE + 1)
-    choose = [math.comb(DEGREE, j) / 2**DEGREE for j in k]
-    t = chebyshev.chebpts1(DEGREE + 1)
-    coef = chebyshev.chebfit(
-        t, choose * (1 + t[:, None]) ** k * (1 - t[:, None]) ** k[::-1], DEGREE
-    )
-    return np.stack([coef, np.vstack([chebyshev.chebder(coef), 0 * k])])
+    """Takes quantiles to the coefficients of the map and of its slope, which stay small."""
+    ends = [[-1] * k + [1] * (DEGREE - k) for k in range(DEGREE + 1)]
+    terms = [
+        math.comb(DEGREE, k) * (-1) ** (DEGREE - k) * polynomial.polyfromroots(roots)
+        for k, roots in enumerate(ends)
+    ]
+    coef = np.transpose(terms) / 2**DEGREE
+    return np.stack([coef, np.vstack([polynomial.polyder(coef), np.zeros(DEGREE + 1)])])
