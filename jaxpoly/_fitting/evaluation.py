@@ -1,5 +1,6 @@
 """Carry a function of one series to a whole fit, and to values in the shape the caller gave."""
 
+import functools
 import math
 from collections.abc import Callable
 
@@ -122,13 +123,9 @@ def like_the_caller(result: Tree, *arrays: Array) -> Tree:
 
 def _of_one(function: Callable, static: tuple, xp: Namespace, fit: Summary, points: Tree) -> Tree:
     """A long NumPy x goes in pieces that fit a cache."""
-    count = len(points[0])
-
-    def piece(part: Tree) -> Tree:
-        return routes.each_series(function, static, xp, (fit, *part), ())
-
-    if xp is jax_ops or count <= pieces.NUMPY_PIECE:
-        return piece(points)
+    if xp is jax_ops or (count := len(points[0])) <= pieces.NUMPY_PIECE:
+        return routes.each_series(function, static, xp, (fit, *points), ())
+    piece = functools.partial(_of_one, function, static, xp, fit)
     return pieces.in_pieces(piece, points, count, pieces.NUMPY_PIECE)
 
 

@@ -5,6 +5,7 @@ import functools
 import numpy as np
 
 from jaxpoly._runtime import long_series, numpy_ops, routes
+from jaxpoly._runtime.pieces import slices
 from jaxpoly._runtime.threads import in_threads
 from jaxpoly._solver import leave_one_out, newton
 from jaxpoly._solver.factor import lowered
@@ -75,7 +76,7 @@ def scores(problem: routes.Problem) -> leave_one_out.Scores:
             squares[:, piece] = found.squares
             return np.asarray(found.valid)
 
-        valid = np.all(in_threads(fill, [slice(k, k + PIECE) for k in range(0, len(y), PIECE)]), 0)
+        valid = np.all(in_threads(fill, slices(len(y), PIECE)), 0)
         return leave_one_out.judged(
             numpy_ops, points, leave_one_out.Errors(squares, valid), height, offset
         )

@@ -16,7 +16,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from jaxpoly._runtime import reduce
+from jaxpoly._runtime import numpy_ops, reduce
 
 State = TypeVar("State")
 Data = TypeVar("Data")
@@ -91,6 +91,10 @@ def indexable(array: np.ndarray | None) -> Array | None:
 
 def total(terms: Array) -> Array:
     return reduce.sums(terms, axis=0)[0]
+
+
+def total_size(rows: Stack) -> Array:
+    return total(jnp.abs(stack(rows)))
 
 
 def sums(*terms: Array) -> list[Array]:
@@ -179,6 +183,10 @@ def raised(coef: Array) -> Array:
     return lax.pad(coef, np.zeros((), coef.dtype), [(1, -1, 0)] + [(0, 0, 0)] * (coef.ndim - 1))
 
 
+def lowered(coef: Array) -> Array:
+    return lax.pad(coef, np.zeros((), coef.dtype), [(-1, 1, 0)] + [(0, 0, 0)] * (coef.ndim - 1))
+
+
 def add_to_first(coef: Array, number: Array) -> Array:
     return jnp.where(lax.broadcasted_iota(int, coef.shape, 0) == 0, coef + number, coef)
 
@@ -195,15 +203,20 @@ def powers_of(number: Array, size: int) -> Array:
 # Stacks and loops.
 
 
-def unfold(step: Callable[[State, int], State], first: State, size: int) -> tuple[State, State]:
+def scan(
+    step: Callable[[State, int], tuple[State, Data]], state: State, first: Data, size: int
+) -> tuple[State, Data]:
     if size <= _unrolled.get():
-        states = [first]
-        for k in range(1, size):
-            states.append(step(states[-1], k))
-        return states[-1], type(first)(*zip(*states, strict=True))  # type: ignore[call-overload]
-    first = _as_after_a_step(step, first)
-    last, rest = lax.scan(lambda state, k: (step(state, k),) * 2, first, jnp.arange(1, size))
-    return last, jax.tree.map(lambda a, b: jnp.concatenate([a[None], b]), first, rest)
+        return numpy_ops.scan(step, state, first, size)
+    state = _as_after_a_step(lambda *args: step(*args)[0], state)
+    last, rest = lax.scan(step, state, jnp.arange(1, size))  # type: ignore[arg-type]
+    return last, jax.tree.map(
+        lambda a, b: jnp.concatenate([as_type(a, jax.typeof(b[0]))[None], b]), first, rest
+    )
+
+
+def unfold(step: Callable[[State, int], State], first: State, size: int) -> tuple[State, State]:
+    return scan(lambda state, k: (step(state, k),) * 2, first, first, size)
 
 
 def repeat(step: Callable[[State, int], State], state: State, size: int) -> State:

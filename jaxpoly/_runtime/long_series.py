@@ -1,19 +1,21 @@
 """Shorten one long NumPy series. Its blocks form a batch, which fits a cache on every core."""
 
+import functools
 from typing import NamedTuple
 
 import jax
 import numpy as np
 
-from jaxpoly._runtime import jax_ops, pieces
-from jaxpoly._runtime.routes import LONGEST_WHOLE, UNROLLED, Route, for_rows
+from jaxpoly._runtime import numpy_ops, routes
+from jaxpoly._runtime.routes import LONGEST_WHOLE
 from jaxpoly._runtime.rows import from_rows
-from jaxpoly._solver.condense import Block, gauss_points, solve_block
+from jaxpoly._solver.condense import gauss_points, solve_block
 from jaxpoly._solver.factor import Model
 from jaxpoly._solver.points import Series, is_present
-from jaxpoly._types import Namespace
 
 BLOCK = 4096
+
+_KERNELS = {wanted: functools.partial(solve_block, wanted) for wanted in (False, True)}
 
 
 class Condensed(NamedTuple):
@@ -39,10 +41,9 @@ def condensed(series: Series, degree: int, *, with_misfit: bool) -> Condensed:
 def _once_more(so_far: Condensed, degree: int, with_misfit: bool) -> Condensed:
     series, count = so_far.series, len(so_far.series.y) // BLOCK
     rows = jax.tree.map(lambda a: a[: count * BLOCK].reshape(count, BLOCK), series)
-    in_numpy = for_rows(count * BLOCK) is Route.NUMPY
-    blocks = (pieces.in_numpy if in_numpy else pieces.compiled)(
-        _unrolled, (with_misfit, Model(degree)), (rows,), count
-    )
+    problem = routes.Problem(numpy_ops, Model(degree), rows, (count,))
+    ladder = [attempt for attempt in routes.attempts(problem) if not attempt.passes]
+    blocks = routes.settle(_KERNELS[with_misfit], problem.model, ladder, rows, count)
     blocks = from_rows(np, blocks, (count,))
     failed, blocks = ~blocks.ok, _take(blocks, blocks.ok)
     with np.errstate(all="ignore"):
@@ -57,11 +58,6 @@ def _once_more(so_far: Condensed, degree: int, with_misfit: bool) -> Condensed:
         blocks.frame.least.min(initial=so_far.least),
         blocks.frame.greatest.max(initial=so_far.greatest),
     )
-
-
-def _unrolled(with_misfit: bool, model: Model, xp: Namespace, series: Series) -> Block:
-    with jax_ops.unrolling(UNROLLED[0]):
-        return solve_block(with_misfit, model, xp, series)
 
 
 def _take(tree: Series, index: np.ndarray | slice) -> Series:

@@ -12,18 +12,38 @@ from typing import TypeVar
 
 import jax
 import numpy as np
+from numpy import (  # noqa: F401
+    arange,
+    argsort,
+    broadcast_arrays,
+    broadcast_to,
+    concatenate,
+    cumsum,
+    diag,
+    finfo,
+    full,
+    isfinite,
+    isnan,
+    lexsort,
+    linalg,
+    logical_not,
+    maximum,
+    minimum,
+    nan,
+    sqrt,
+    take_along_axis,
+    zeros,
+    zeros_like,
+)
 
 State = TypeVar("State")
 Data = TypeVar("Data")
 Stack = Sequence[np.ndarray] | np.ndarray
 
+LONGEST_DOT = 10_000  # past this OpenBLAS wakes its threads, which then spin in the way of ours
+
 _INFO = np.finfo(float)
 _EPSILON, _SMALLEST_NORMAL = float(_INFO.eps), float(_INFO.smallest_normal)
-
-
-def __getattr__(name: str) -> object:
-    """Anything else is NumPy's own."""
-    return globals().setdefault(name, getattr(np, name))
 
 
 # Numbers.
@@ -48,11 +68,10 @@ def in_lanes_of(values: object, lanes: np.ndarray) -> np.ndarray:
 
 
 def where(condition: np.ndarray, a: object, b: object) -> np.ndarray:
-    if condition is np.True_ or condition is np.False_ or type(condition) is bool:
-        chosen = a if condition else b
-        if type(chosen) is np.ndarray or type(b if condition else a) is not np.ndarray:
-            return np.float64(chosen) if type(chosen) is float else chosen  # type: ignore
-    return np.where(condition, a, b)  # type: ignore[call-overload]
+    if type(condition) is np.ndarray or type(a) is np.ndarray or type(b) is np.ndarray:
+        return np.where(condition, a, b)  # type: ignore[call-overload]
+    chosen = a if condition else b
+    return np.float64(chosen) if type(chosen) is float else chosen  # type: ignore[return-value]
 
 
 def reciprocal(values: np.ndarray, defined: np.ndarray) -> np.ndarray:
@@ -67,18 +86,23 @@ def safe_sqrt(values: np.ndarray) -> np.ndarray:
 
 def leading_bits(values: np.ndarray, bits: int) -> np.ndarray:
     """Round to some significant bits."""
+    if not values.ndim and abs(values) < 1e300:
+        fraction, exponent = math.frexp(values)
+        return np.float64(math.ldexp(round(fraction * 2**bits), exponent - bits))  # type: ignore
     dropped = _INFO.nmant + 1 - bits
     return ((values.view(np.int64) + (1 << dropped - 1)) & -(1 << dropped)).view(float)
 
 
 def surely(conditions: np.ndarray) -> bool:
     """True only if all are known to hold, which under a trace they never are."""
-    return conditions is np.True_ or np.count_nonzero(conditions) == np.size(conditions)
+    return conditions is np.True_ or np.count_nonzero(conditions) == conditions.size
 
 
 def surely_finite(a: np.ndarray, b: np.ndarray) -> bool:
     """Likewise, for every entry of two arrays of one length."""
-    return math.isfinite(a.dot(b) if a.ndim == b.ndim == 1 else a.sum() + b.sum())
+    return math.isfinite(
+        a.dot(b) if a.ndim == b.ndim == 1 and len(a) <= LONGEST_DOT else a.sum() + b.sum()
+    )
 
 
 def _unchanged(value: State) -> State:
@@ -104,6 +128,11 @@ def total(terms: np.ndarray) -> np.ndarray:
     return np.add.reduce(terms)
 
 
+def total_size(rows: Stack) -> np.ndarray:
+    """Σ |row|."""
+    return sum(map(abs, rows))  # type: ignore[return-value]
+
+
 def sums(*terms: np.ndarray) -> list[np.ndarray]:
     return list(map(np.add.reduce, terms))
 
@@ -116,9 +145,9 @@ def dots(weight: np.ndarray | None, a: np.ndarray, *others: np.ndarray) -> list[
     """Σ weight·a·b, for each b."""
     if weight is not None:
         a = weight * a
-    if a.ndim == 1:
-        return list(map(a.dot, others))
-    return [np.einsum("nl,nl->l", a, b) for b in others]
+    if a.ndim == 1 and len(a) <= LONGEST_DOT:
+        return [*map(a.dot, others)]
+    return [np.einsum("n...,n...->...", a, b) for b in others]
 
 
 def length(values: np.ndarray) -> np.ndarray:
@@ -150,6 +179,8 @@ def median(values: np.ndarray, among: np.ndarray | None) -> np.ndarray:
 
 def arg_greatest(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The place of the greatest of some values that are not negative, and that value."""
+    if values.ndim == 1:
+        return (place := values.argmax()), values[place]  # type: ignore[return-value]
     place = values.argmax(0)
     return place, pick(values, place)
 
@@ -168,7 +199,7 @@ def pick_row(rows: np.ndarray, place: np.ndarray) -> np.ndarray:
 def pick_each(rows: Stack, places: np.ndarray) -> np.ndarray:
     """`[i, k]` is `rows[k][places[i]]`."""
     if places.ndim == 1:
-        return np.array([row[places] for row in rows]).T
+        return np.array([row[places] for row in rows]).T.copy()
     return np.stack(np.broadcast_arrays(*[pick(row, places) for row in rows]), 1)
 
 
@@ -202,7 +233,12 @@ def one_hot(power: int, size: int, lanes: np.ndarray) -> np.ndarray:
 
 def raised(coef: np.ndarray) -> np.ndarray:
     """Multiply by x. The highest coefficient must be 0."""
-    return coef[_rotation(len(coef))]
+    return coef[_rotation(len(coef), 1)]
+
+
+def lowered(coef: np.ndarray) -> np.ndarray:
+    """Divide by x. The highest coefficient is then meaningless, unless the constant was 0."""
+    return coef[_rotation(len(coef), -1)]
 
 
 def add_to_first(coef: np.ndarray, number: np.ndarray) -> np.ndarray:
@@ -216,19 +252,32 @@ def powers_of(number: np.ndarray, size: int) -> np.ndarray:
 
 
 @functools.cache
-def _rotation(size: int) -> np.ndarray:
-    return np.roll(np.arange(size), 1)
+def _rotation(size: int, places: int) -> np.ndarray:
+    return np.roll(np.arange(size), places)
 
 
 # Stacks, and the loops that build them.
 
 
-def unfold(step: Callable[[State, int], State], first: State, size: int) -> tuple[State, State]:
-    """The last of `size` states, each a named tuple made from the one before, and all stacked."""
-    states = [first]
+def scan(
+    step: Callable[[State, int], tuple[State, Data]], state: State, first: Data, size: int
+) -> tuple[State, Data]:
+    """`state, output = step(state, k)` for k from 1. Returns the last state, and `size` outputs.
+
+    They start with `first`, and are stacked field by field if they are named tuples.
+    """
+    outputs = [first]
     for k in range(1, size):
-        states.append(step(states[-1], k))
-    return states[-1], tuple.__new__(type(first), zip(*states))  # type: ignore # noqa: B905
+        state, output = step(state, k)
+        outputs.append(output)
+    if isinstance(first, tuple):
+        return state, tuple.__new__(type(first), zip(*outputs))  # type: ignore # noqa: B905
+    return state, tuple(outputs)  # type: ignore[return-value]
+
+
+def unfold(step: Callable[[State, int], State], first: State, size: int) -> tuple[State, State]:
+    """The same, where each state is its own output."""
+    return scan(lambda state, k: (step(state, k),) * 2, first, first, size)
 
 
 def repeat(step: Callable[[State, int], State], state: State, size: int) -> State:
@@ -261,8 +310,10 @@ def each(function: Callable, *stacks: Stack) -> Stack:
     return function(*stacks) if type(stacks[0]) is np.ndarray else tuple(map(function, *stacks))
 
 
-def overlaps(weight: np.ndarray | None, a: np.ndarray, rows: np.ndarray) -> np.ndarray:
+def overlaps(weight: np.ndarray | None, a: np.ndarray, rows: Stack) -> Stack:
     """`dots`, with each row of a stack."""
+    if not isinstance(rows, np.ndarray):
+        return dots(weight, a, *rows)
     a = a if weight is None else weight * a
     return rows.dot(a) if a.ndim == 1 else np.einsum("knl,nl->kl", rows, a)
 
@@ -270,7 +321,7 @@ def overlaps(weight: np.ndarray | None, a: np.ndarray, rows: np.ndarray) -> np.n
 def combine(amounts: Stack, rows: Stack) -> np.ndarray:
     """Σₖ amounts[k]·rows[k]."""
     if len(rows) and not amounts[0].ndim:
-        return np.dot(amounts, rows)
+        return np.asarray(amounts).dot(rows)
     return combine_alike(amounts, rows)
 
 
@@ -305,7 +356,7 @@ def row_minima(rows: np.ndarray) -> np.ndarray:
 
 
 def row_squares(rows: np.ndarray) -> np.ndarray:
-    return np.vecdot(rows, rows) if rows.ndim == 2 else np.einsum("knl,knl->kl", rows, rows)
+    return np.einsum("kn...,kn...->k...", rows, rows)
 
 
 def fixed_point(

@@ -6,28 +6,35 @@ import numpy as np
 
 from jaxpoly._runtime import numpy_ops, pieces, routes
 from jaxpoly._runtime.rows import from_rows, some_rows
+from jaxpoly._runtime.threads import in_threads
 from jaxpoly._solver.factor import Coefficients, coefficients, linear_map
+
+# The product takes no typical y out first. So it is trusted where two of a series' y differ by
+# more than this share of one, which leaves the differences 12 digits.
+LEAST_CHANGE = 2.0**-13
+PRODUCT = 500_000  # multiplications in a piece; for more, OpenBLAS would start threads of its own
 
 
 def solve(problem: routes.Problem) -> Coefficients:
-    """For a NumPy batch that shares its design. Series with gaps go the usual way."""
+    """For a NumPy batch that shares its design. Series that the product fails go the usual way."""
     model, rows, count = problem.model, routes.rows_of(problem), math.prod(problem.batch)
-    design = rows._replace(y=np.zeros_like(rows.x))
-    lone = routes.Problem(
-        numpy_ops, model, type(rows)(*(a if a is None else a[0] for a in design)), ()
-    )
-    _, matrix, anchor, free = routes.run(linear_map, lone)
-
-    def product(y: np.ndarray) -> Coefficients:
-        with np.errstate(all="ignore"):
-            coef = (y - y[:, anchor, None] if free else y) @ matrix
-            coef[:, 0] += y[:, anchor] * free
-            return Coefficients(np.isfinite(coef @ np.ones(coef.shape[1])), coef)
-
+    design = from_rows(numpy_ops, rows._replace(y=np.zeros(rows.x.shape)), ())
+    _, matrix, weight = routes.run(linear_map, routes.Problem(numpy_ops, model, design, ()))
     y = np.broadcast_to(rows.y, (count, len(matrix)))
-    result = pieces.in_pieces(product, y, count, max(pieces.NUMPY_PIECE // len(matrix), 1))
+    one, other = np.argsort(-weight, kind="stable")[[0, len(weight) // 2]]
+    result = Coefficients(np.empty(count, bool), np.empty((count, model.degree + 1)))
+
+    def product(piece: slice) -> None:
+        part, coef = y[piece], result.coef[piece]
+        with np.errstate(all="ignore"):
+            np.matmul(part, matrix, out=coef)
+            # A gap anywhere makes every coefficient NaN, and an overflow starts at the highest.
+            change = np.abs(part[:, other] / part[:, one] - 1)
+            result.ok[piece] = (change > LEAST_CHANGE) & np.isfinite(coef[:, -1])
+
+    in_threads(product, pieces.slices(count, max(PRODUCT // matrix.size, 1)))
     if len(failed := np.flatnonzero(~result.ok)):
-        ladder = [attempt for attempt in routes.attempts(problem) if attempt.look_at_y]
+        ladder = routes.attempts(problem)
         again = routes.settle(coefficients, model, ladder, some_rows(rows, failed), len(failed))
         result = routes.patched(result, count, failed, again)
     return from_rows(numpy_ops, result, problem.batch)

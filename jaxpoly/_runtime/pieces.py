@@ -6,15 +6,15 @@ from collections.abc import Callable, Hashable
 import jax
 import numpy as np
 
-from jaxpoly._runtime import jax_ops, numpy_ops
+from jaxpoly._runtime import numpy_ops
 from jaxpoly._runtime.compiling import Tree, program
 from jaxpoly._runtime.rows import in_lanes, row_width, some_rows
 from jaxpoly._runtime.threads import in_threads
-from jaxpoly._runtime.tiles import in_tiles
+from jaxpoly._runtime.tiles import in_tiles, over_tile, tile_rows
 
 # Numbers in an array. NumPy's should fit a cache. A program's should repay the cost of a call.
 NUMPY_PIECE = 2**16
-COMPILED_PIECE = 2**17
+COMPILED_PIECE = 2**18
 
 
 def in_numpy(
@@ -31,9 +31,10 @@ def in_numpy(
 
 def compiled(function: Callable, static: tuple[Hashable, ...], rows: Tree, count: int) -> Tree:
     """`function(*static, jax_ops, *lanes)`, in float64."""
-    size = 2 ** max((COMPILED_PIECE // row_width(rows)).bit_length() - 1, 0)
+    tile = tile_rows(rows)
+    size = tile * max(COMPILED_PIECE // (tile * row_width(rows)), 1)
     while size > count:  # few sizes, since each has to be compiled
-        size = max(size // 4, 1)
+        size = max(size // 4 // tile * tile or size // 4, 1)
     piece = program(_tiled, (function, static, size), (some_rows(rows, slice(size)),))
     return in_pieces(piece, rows, count, size)
 
@@ -62,6 +63,10 @@ def in_pieces(piece: Callable[[Tree], Tree], rows: Tree, count: int, size: int) 
     return gathered["all"]
 
 
+def slices(count: int, size: int) -> list[slice]:
+    return [slice(first, first + size) for first in range(0, count, size)]
+
+
 def _tiled(function: Callable, static: tuple, count: int, rows: Tree) -> Tree:
     of_lanes = functools.partial(function, *static)
-    return in_tiles(functools.partial(in_lanes, jax_ops, of_lanes), rows, count)
+    return in_tiles(functools.partial(over_tile, of_lanes), rows, count)

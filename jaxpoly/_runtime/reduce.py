@@ -51,7 +51,7 @@ def _reduce(operands: list[Array], join: Callable, neutral: float, axis: int) ->
     shape = operands[0].shape
     length, start = shape[axis], [np.array(neutral, operand.dtype) for operand in operands]
     fold = next((k for k in FOLDS if length % k == 0 and length >= 3 * k), None)
-    if length <= LONGEST_LOOP and (fold is None or axis < len(shape) - 1):
+    if length <= LONGEST_LOOP and (fold is None or (len(operands) == 1 and axis < len(shape) - 1)):
         return lax.reduce(operands, start, join_each, [axis])
     fold = fold or FOLDS[0]
     whole = length - length % fold

@@ -19,18 +19,18 @@ from jax import lax
 from jaxpoly._runtime import jax_ops, numpy_ops, pieces, traced
 from jaxpoly._runtime.compiling import Tree, program
 from jaxpoly._runtime.forks import jax_is_usable
-from jaxpoly._runtime.rows import as_rows, from_rows, in_lanes, some_rows
+from jaxpoly._runtime.rows import as_rows, from_rows, some_rows
+from jaxpoly._runtime.tiles import over_tile
 from jaxpoly._solver.factor import Model
-from jaxpoly._solver.points import Series, screened
+from jaxpoly._solver.points import Series, as_given, screened
 from jaxpoly._types import Array, Namespace
 
 MOST_IN_NUMPY = 2**15  # points in a batch; more repay compiling
 LONGEST_WHOLE = 2**14  # points in a series; more leave the cache
 MOST_STEPS_IN_NUMPY = 2000  # of a loop, at some microseconds each
-PEEK = 64  # series that are looked at, to guess whether a batch has gaps
+PEEK = 2**13  # numbers that are looked at, to guess whether a batch has gaps
 # With fewer points for each unknown, nearly every tile holds a series that the shortcut fails on.
 PROMISING = 2.5
-UNROLLED = (11, 11, 6)  # the most steps that repay unrolling in a large batch, by number of passes
 
 _compiling = contextvars.ContextVar("compiling", default=True)
 
@@ -54,10 +54,12 @@ class Problem(NamedTuple):
 
 class Attempt(NamedTuple):
     passes: int  # of Arnoldi's method; none means Forsythe's recurrence
-    look_at_y: bool = True  # if not, series on one x can share one basis
+    complete: bool = False  # take it that nothing is missing; series on one x then share a basis
+    unrolled: int = 11  # the longest loop that repays unrolling, where a batch is compiled
 
 
-CAREFUL = Attempt(2)
+CAREFUL = Attempt(2, unrolled=2)
+CAREFUL_AT_ONCE = Attempt(2, unrolled=6)  # for a whole batch, and not only for the few left over
 
 
 class Outcome(NamedTuple):
@@ -91,22 +93,34 @@ def choose(problem: Problem) -> Route:
 def attempts(problem: Problem) -> list[Attempt]:
     """What to try, quickest first."""
     if problem.model.skipped:
-        return [CAREFUL]
-    quick = _FORSYTHE if problem.series.ridge is None else _ONE_PASS
-    if problem.batch and shares_design(problem):
-        return [quick._replace(look_at_y=False), quick, CAREFUL]
-    return [quick, CAREFUL]
+        return [CAREFUL_AT_ONCE]
+    points, ridge = problem.series.y.shape[-1], problem.series.ridge
+    # Under a ridge, the recurrence first is a gain only in a batch with many points to an unknown.
+    direct = ridge is not None and (not problem.batch or points < PROMISING * problem.model.size)
+    if problem.batch and problem.model.size > 1 and _seems_complete(problem):
+        return [Attempt(int(direct), complete=True), Attempt(int(direct)), CAREFUL]
+    return [_ONE_PASS if direct else _FORSYTHE, CAREFUL]
 
 
 def shares_design(problem: Problem) -> bool:
-    """Whether a NumPy batch has one x and one sigma, and most of its series seem to be whole."""
-    series = problem.series
-    design = [a for a in (series.x, series.sigma) if a is not None]
-    if problem.xp is jax_ops or any(math.prod(a.shape[:-1]) != 1 for a in design):
-        return False
-    count = math.prod(series.y.shape[:-1])
-    some = series.y[np.unravel_index(np.arange(0, count, count // PEEK + 1), series.y.shape[:-1])]
-    return 2 * np.count_nonzero(np.isnan(some).any(-1)) < len(some)
+    """Whether a NumPy batch has one x and one sigma, and seems to have few gaps."""
+    design = [a for a in (problem.series.x, problem.series.sigma) if a is not None]
+    return all(math.prod(a.shape[:-1]) == 1 for a in design) and _seems_complete(problem)
+
+
+def _seems_complete(problem: Problem) -> bool:
+    """Whether most series of a NumPy batch have no gap, to judge by a few."""
+
+    def mostly(array: Array) -> bool:
+        count = math.prod(leading := array.shape[:-1])
+        step = count * array.shape[-1] // PEEK + 1
+        some = array[np.unravel_index(np.arange(0, count, step), leading)] if leading else array
+        return 2 * np.count_nonzero(whole := np.isfinite(some.sum(-1))) > np.size(whole)
+
+    with np.errstate(all="ignore"):
+        return problem.xp is numpy_ops and all(
+            mostly(a) for a in problem.series[:3] if a is not None
+        )
 
 
 def run(kernel: Callable, problem: Problem, *, iterative: bool = False) -> Tree:
@@ -122,17 +136,20 @@ def run(kernel: Callable, problem: Problem, *, iterative: bool = False) -> Tree:
         if iterative:
             return traced.run(_result, (kernel, model), (args,), batch)
         promising = series.y.shape[-1] >= PROMISING * model.unknowns
-        return traced.run(
-            _traceable, (kernel, model, ladder[0] if promising else CAREFUL), (args,), batch
-        )
+        first = ladder[0]._replace(complete=model.size > 1) if promising else CAREFUL_AT_ONCE
+        return traced.run(_traceable, (kernel, model, first), (args,), batch)
     if batch:
         rows = settle(kernel, model, ladder, rows_of(problem), math.prod(batch), iterative)
         return from_rows(xp, rows, batch)
-    with np.errstate(all="ignore"):
-        points = screened(xp, series)
-        for attempt in ladder:
-            if (result := kernel(xp, model, attempt.passes, points)).ok:
-                break
+    return _alone(kernel, model, ladder, series)
+
+
+@np.errstate(all="ignore")
+def _alone(kernel: Callable, model: Model, ladder: list[Attempt], series: Series) -> Tree:
+    points = screened(numpy_ops, series)
+    for attempt in ladder:
+        if (result := kernel(numpy_ops, model, attempt.passes, points)).ok:
+            break
     return result
 
 
@@ -179,8 +196,12 @@ def each_series(
         return traced.run(function, static, args, batch)
     if batch:
         return from_rows(xp, pieces.in_numpy(function, static, args, math.prod(batch)), batch)
-    with np.errstate(all="ignore"):
-        return function(*static, numpy_ops, *args)
+    return _quietly(function, *static, xp, *args)
+
+
+@np.errstate(all="ignore")
+def _quietly(function: Callable, *args: object) -> Tree:
+    return function(*args)
 
 
 def loop(function: Callable, steps: int, xp: Namespace, args: Tree) -> Tree:
@@ -200,13 +221,13 @@ def for_rows(points: int) -> Route:
 def _outcome(
     kernel: Callable, model: Model, attempt: Attempt, xp: Namespace, series: Series
 ) -> Outcome:
-    points = screened(xp, series, attempt.look_at_y)
-    with jax_ops.unrolling(UNROLLED[attempt.passes]):
+    points = (as_given if attempt.complete else screened)(xp, series)
+    with jax_ops.unrolling(attempt.unrolled):
         result = kernel(xp, model, attempt.passes, points)
     hopeless = xp.logical_not(points.valid)
     if series.ridge is None:  # such as the sea in a map of the land
         hopeless = hopeless | (points.used < min(model.unknowns, 1))
-    return Outcome(result, result.ok | (hopeless & attempt.look_at_y))
+    return Outcome(result, result.ok | (hopeless & (not attempt.complete)))
 
 
 def _result(kernel: Callable, model: Model, xp: Namespace, series: Series) -> Tree:
@@ -220,11 +241,9 @@ def _traceable(
     careful = functools.partial(_result, kernel, model)
 
     def on_tile(rows: Tree) -> Tree:
-        quick = in_lanes(xp, functools.partial(_outcome, kernel, model, first), rows)
-        if first == CAREFUL:
+        quick = over_tile(functools.partial(_outcome, kernel, model, first), rows)
+        if first == CAREFUL_AT_ONCE:
             return quick.result
-        return lax.cond(
-            quick.settled.all(), lambda: quick.result, lambda: in_lanes(xp, careful, rows)
-        )
+        return lax.cond(quick.settled.all(), lambda: quick.result, lambda: over_tile(careful, rows))
 
     return traced.with_quick_vmap(careful, on_tile, (series,))

@@ -12,17 +12,39 @@ from jax import lax
 
 from jaxpoly._runtime import jax_ops
 from jaxpoly._runtime.compiling import Tree
-from jaxpoly._runtime.rows import row_width
+from jaxpoly._runtime.rows import in_lanes, row_width
 
-TILE = 2**13  # numbers in an array
-FEWEST_LANES = 8  # that fill a vector register
-MOST_TILE = 2**18  # past which fewer lanes are better than leaving the cache
+TILE = 2**12  # numbers in an array of lanes
+REGISTER = 8  # lanes, in the widest vector register
+LONG_ROW = 128  # points, which fill the registers by themselves
+LONG_TILE = 2**14  # numbers in an array of long rows
 
 
 def tile_rows(rows: Tree) -> int:
+    """An odd number of registers: at a power of two, the arrays would fight over the same cache."""
     width = row_width(rows)
-    lanes = max(TILE // width, FEWEST_LANES) if width * FEWEST_LANES <= MOST_TILE else 1
-    return 2 ** (lanes.bit_length() - 1)
+    return (
+        max(LONG_TILE // width, 1)
+        if width >= LONG_ROW
+        else REGISTER * (TILE // width // REGISTER | 1)
+    )
+
+
+def over_tile(function: Callable, rows: Tree) -> Tree:
+    """`function(jax_ops, *args)` for each row: in lanes if they are short, and by `vmap` if long."""
+    if row_width(rows) < LONG_ROW:
+        return in_lanes(jax_ops, function, rows)
+    return by_vmap(function, rows, max(map(len, jax.tree.leaves(rows))))
+
+
+def by_vmap(function: Callable, rows: Tree, count: int) -> Tree:
+    leaves, structure = jax.tree.flatten(rows)
+    each = jax.vmap(
+        lambda *own: function(jax_ops, *jax.tree.unflatten(structure, own)),
+        [None if len(a) == 1 else 0 for a in leaves],
+        axis_size=count,
+    )
+    return each(*[a[0] if len(a) == 1 else a for a in leaves])
 
 
 def in_tiles(function: Callable[[Tree], Tree], rows: Tree, count: int) -> Tree:

@@ -11,8 +11,8 @@ from jax import lax
 from jaxpoly._runtime import jax_ops
 from jaxpoly._runtime.arrays import rules
 from jaxpoly._runtime.compiling import Tree, jitted
-from jaxpoly._runtime.rows import from_rows, in_lanes
-from jaxpoly._runtime.tiles import in_tiles, tile_rows
+from jaxpoly._runtime.rows import from_rows
+from jaxpoly._runtime.tiles import by_vmap, in_tiles, over_tile, tile_rows
 
 
 def run(function: Callable, static: tuple, args: Tree, batch: tuple[int, ...]) -> Tree:
@@ -36,7 +36,7 @@ def with_quick_vmap(plain: Callable, on_tile: Callable[[Tree], Tree], args: Tree
         rows = jax.tree.map(lambda a, has_axis: a if has_axis else a[None], args, batched[0])
         with rules(jax_ops):
             if count <= tile_rows(rows) or jax.default_backend() != "cpu":
-                result = in_lanes(jax_ops, plain, rows)
+                result = over_tile(plain, rows)
             else:
                 result = in_tiles(on_tile, rows, count)
         result = jax.tree.map(lambda a: jnp.broadcast_to(a, (count, *a.shape[1:])), result)
@@ -59,10 +59,6 @@ def with_quick_vmap(plain: Callable, on_tile: Callable[[Tree], Tree], args: Tree
 def _over_batch(function: Callable, static: tuple, batch: tuple[int, ...], args: Tree) -> Tree:
     if not batch:
         return function(*static, jax_ops, *args)
-    leaves, structure = jax.tree.flatten(args)
-    each = jax.vmap(
-        lambda *own: function(*static, jax_ops, *structure.unflatten(own)),
-        [None if len(a) == 1 else 0 for a in leaves],
-        axis_size=math.prod(batch),
+    return from_rows(
+        jax_ops, by_vmap(functools.partial(function, *static), args, math.prod(batch)), batch
     )
-    return from_rows(jax_ops, each(*[a[0] if len(a) == 1 else a for a in leaves]), batch)

@@ -12,7 +12,7 @@ import numpy as np
 
 from jaxpoly._solver.factor import Model, lowered
 from jaxpoly._solver.orthogonal import forsythe
-from jaxpoly._solver.points import Frame, Series, framed, screened, zeroed
+from jaxpoly._solver.points import Frame, Points, Series, framed, zeroed
 from jaxpoly._solver.summary import misfits
 from jaxpoly._types import Array, Namespace
 
@@ -29,17 +29,18 @@ class Block(NamedTuple):
     misfit: Array  # the root of the χ² that the Gauss points no longer show
 
 
-def solve_block(with_misfit: bool, model: Model, xp: Namespace, series: Series) -> Block:
-    """The recurrence of one block, with every power up to the degree."""
-    points = screened(xp, series)
+def solve_block(
+    with_misfit: bool, xp: Namespace, model: Model, passes: int, points: Points
+) -> Block:
+    """The recurrence of one block, with every power up to the degree, and so with no `passes`."""
     frame, t = framed(xp, points)
     offset, y = lowered(xp, model, points)
     start = zeroed(xp, points.present, xp.ones_like(t))
-    last, terms, ok = forsythe(xp, t, start, y, points.weight, model.size)
+    terms, residual, ok = forsythe(xp, t, start, y, points.weight, model.size, with_values=False)
     zero = xp.zeros_like(offset)
-    misfit = misfits(xp, model, points, y, last.residual)[0] if with_misfit else zero
+    misfit = misfits(xp, model, points, y, residual)[0] if with_misfit else zero
     return Block(
-        ok & points.valid & (abs(last.amount) < math.inf),
+        ok & points.valid & (abs(terms.amount[-1]) < math.inf),
         frame._replace(centre_low=frame.centre_low + zero),
         *(xp.stack(field) for field in (terms.alpha, terms.inverse_norm, terms.amount)),
         offset,

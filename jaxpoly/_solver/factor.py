@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from jaxpoly._solver.arnoldi import POWERS, VALUES, Metric, arnoldi
-from jaxpoly._solver.orthogonal import Solution, Space, at_points, by_recurrence
-from jaxpoly._solver.points import Frame, Points, framed, typical_y, zeroed
+from jaxpoly._solver.arnoldi import POWERS, VALUES, Metric, after_recurrence, arnoldi
+from jaxpoly._solver.orthogonal import Solution, Space, by_recurrence
+from jaxpoly._solver.points import Frame, Points, framed, typical_y, weights_of, zeroed
 from jaxpoly._types import Array, Namespace
 
 
@@ -54,37 +54,28 @@ class Coefficients(NamedTuple):
 
 def coefficients(xp: Namespace, model: Model, passes: int, points: Points) -> Coefficients:
     """What `solve` returns."""
-    solved = factor(xp, model, passes, points)
+    solved = factor(xp, model, passes, points, with_values=False)
     return Coefficients(solved.ok, representable(xp, model, solved, in_powers(xp, solved)))
 
 
 class LinearMap(NamedTuple):
-    """coef = y @ matrix. If the constant is `free`, y[anchor] can be taken out of y first."""
+    """coef = y @ matrix."""
 
     ok: Array
-    matrix: Array  # NaN if some y could give a coefficient that the dtype cannot hold
-    anchor: Array
-    free: bool
+    matrix: Array  # NaN unless the dtype can hold the coefficients of any y whose square it can
+    weight: Array
 
 
 def linear_map(xp: Namespace, model: Model, passes: int, points: Points) -> LinearMap:
     """What `coefficients` does to any y on one concrete design."""
-    solved, ridge = factor(xp, model, passes, points), points.series.ridge
-    weight = zeroed(xp, points.present, xp.ones_like(solved.y))
-    weight = weight if points.weight is None else points.weight
-    powers = (
-        xp.stack(solved.solution.basis[POWERS]) * xp.stack(solved.solution.inverse_norms)[:, None]
-    )
-    matrix = (
-        (at_the_points(xp, solved) * weight).T
-        @ powers
-        * np.isin(range(model.degree + 1), model.powers)
-    )
-    in_range = solved.frame.gain**model.degree > xp.smallest_normal(matrix) ** 0.5
-    free = model.has_constant and (ridge is None or ridge[0] == 0)
-    return LinearMap(
-        solved.ok, xp.where(solved.ok & in_range, matrix, math.nan * matrix), weight.argmax(), free
-    )
+    solved = factor(xp, model, passes, points)
+    weight, solution = weights_of(xp, points), solved.solution
+    powers = xp.stack(solution.basis[POWERS]) * xp.stack(solution.inverse_norms)[:, None]
+    matrix = (at_the_points(xp, solved) * weight).T @ powers
+    matrix *= np.isin(range(model.degree + 1), model.powers)
+    limit = xp.smallest_normal(matrix) ** 0.25
+    in_range = limit < solved.frame.gain**model.degree < 1 / limit
+    return LinearMap(solved.ok, matrix if solved.ok and in_range else math.nan * matrix, weight)
 
 
 def factor(
@@ -95,6 +86,7 @@ def factor(
     *,
     typical: Array | None = None,
     also_at: Array | None = None,
+    with_values: bool = True,
     with_powers: bool = True,
 ) -> Factored:
     """Solve by Forsythe's recurrence, or by Arnoldi's with some `passes`.
@@ -109,21 +101,24 @@ def factor(
     start = zeroed(xp, points.present, start)
 
     others: list[Space] = []
-    if with_powers or passes:
+    if with_powers or passes or penalty is not None:
         first = xp.one_hot(model.lowest, model.degree + 1, frame.gain)
         first = first * reach(xp, frame) ** -model.lowest if model.lowest else first
-        others.append(frame.powers(xp, first))
+        others.append(frame.powers(first))
     if also_at is not None:
         x = frame.centre + (frame.centre_low + also_at / frame.gain)
-        others.append(at_points(also_at, _lowest_power(xp, model, frame, x, None)))
+        others.append(Space(_lowest_power(xp, model, frame, x, None), also_at))
 
-    if passes:
+    if passes or penalty is not None:
         skipped = np.isin(range(model.degree + 1), model.skipped) if model.skipped else None
         prior = 0.0 if penalty is None else -offset * first
         metric = Metric(points.weight, penalty, prior, model.lowest, xp.indexable(skipped))
-        solution = arnoldi(xp, [at_points(t, start), *others], y, metric, model.size, passes)
+        if passes:
+            solution = arnoldi(xp, [Space(start, t), *others], y, metric, model.size, passes)
+        else:
+            solution = after_recurrence(xp, t, start, others, y, metric, model.size, with_values)
     else:
-        solution = by_recurrence(xp, t, start, y, points.weight, model.size, others)
+        solution = by_recurrence(xp, t, start, y, points.weight, model.size, others, with_values)
     ok = solution.ok & points.valid & (abs(solution.amounts[-1]) < math.inf)
     return Factored(frame, offset, y, penalty, solution, ok)
 
@@ -136,7 +131,7 @@ def lowered(
     if model.has_constant:
         offset = typical_y(xp, points) if typical is None else typical
         offset = offset if series.ridge is None else xp.where(series.ridge[0] == 0, offset, 0.0)
-        y = zeroed(xp, points.present, y - offset)
+        y = xp.stored(zeroed(xp, points.present, y - offset))
     return offset, y if series.y_low is None else xp.opaque(y) + series.y_low
 
 
@@ -156,12 +151,9 @@ def representable(xp: Namespace, model: Model, solved: Factored, coef: Array) ->
     amounts, gain = solved.solution.amounts, solved.frame.gain
     tiny = xp.smallest_normal(coef)
     faint = tiny / xp.epsilon(coef)  # a typical size at which underflow is more than rounding
-    height = (
-        sum(map(abs, amounts)) if isinstance(amounts, tuple) else xp.total(abs(xp.stack(amounts)))
-    )
-    top = gain**model.degree
-    in_range = (top > tiny) & (top * height > faint) & xp.surely_finite(coef, coef)
-    if not model.skipped and xp.surely(solved.ok & in_range):
+    height, top = xp.total_size(amounts), gain**model.degree
+    in_range = solved.ok & (top > tiny) & (top * height > faint)
+    if not model.skipped and xp.surely(in_range) and xp.surely_finite(coef, coef):
         return coef
     scales = xp.powers_of(xp.constant(gain), model.degree + 1)
     underflows = (scales < tiny) | ((abs(coef) < tiny) & (scales * height < faint))

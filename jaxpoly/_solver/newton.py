@@ -27,8 +27,10 @@ class Newton(NamedTuple):
 
 def horner(nodes: Array, gains: Array, coef: Array, u: Array) -> Array:
     """One polynomial at u."""
-    total = coef[-1] + 0 * u
-    for k in reversed(range(len(coef) - 1)):
+    if len(coef) == 1:
+        return coef[0] + 0 * u
+    total = (u - nodes[-2]) * (gains[-2] * coef[-1]) + coef[-2]
+    for k in reversed(range(len(coef) - 2)):
         total *= u - nodes[k]  # in place for NumPy, and a new array for JAX
         total *= gains[k]
         total += coef[k]
@@ -49,15 +51,9 @@ def rows_by_product(form: Newton, u: Array) -> np.ndarray:
 
 
 class _Node(NamedTuple):
-    product: Array  # of each candidate's trust and its distances to the nodes before
     place: Array
     u: Array
     gain: Array
-
-
-class _Remainder(NamedTuple):
-    values: Array
-    coef: Array
 
 
 def interpolate(xp: Namespace, u: Array, trust: Array, rows: Stack, size: int) -> Newton:
@@ -66,31 +62,33 @@ def interpolate(xp: Namespace, u: Array, trust: Array, rows: Stack, size: int) -
     `trust` is inversely proportional to the rounding error of the values at each candidate.
     """
 
-    def chosen(product: Array) -> _Node:
+    def chosen(product: Array) -> tuple:
+        """`product` is of each candidate's trust and its distances to the nodes so far."""
         place, greatest = xp.arg_greatest(product)
-        gain = 1 / xp.where(greatest > 0, greatest, 1.0)
-        return _Node(product * gain, place, xp.pick(u, place), gain)
+        node = _Node(place, xp.pick(u, place), 1 / xp.where(greatest > 0, greatest, 1.0))
+        return (product, node), node
 
-    def following(last: _Node, _: int) -> _Node:
-        return chosen(last.product * xp.constant(abs(u - last.u)))
+    def following(state: tuple, _: int) -> tuple:
+        product, last = state
+        return chosen(product * last.gain * xp.constant(abs(u - last.u)))
 
-    leja = xp.unfold(following, chosen(xp.constant(trust)), size)[1]
-    nodes, gains = xp.stack(leja.u), xp.stack([*leja.gain[1:], leja.gain[0]])
+    leja = xp.scan(following, *chosen(xp.constant(trust)), size)[1]
+    nodes, gains = xp.stack(leja.u), xp.lowered(xp.stack(leja.gain))
     values = xp.pick_each(rows, xp.stack(leja.place))
 
     # Divided differences: step k takes out the term that is fixed by node k.
     gaps = (nodes - nodes[:, None]) * gains[:, None]
-    later = along(_staircase(size, size, 1), gains[0])
-    inverse_gaps = xp.reciprocal(gaps, later & (gaps != 0))[:, :, None]
+    later = along(_staircase(size, size, 1, u.dtype), gains[0])
+    inverse_gaps = (later / (gaps + (gaps == 0)))[:, :, None]
 
-    def divided(last: _Remainder, k: int) -> _Remainder:
-        rest = (last.values - last.coef) * inverse_gaps[k - 1]
-        return _Remainder(rest, rest[k])
+    def divided(rest: Array, k: int) -> tuple[Array, Array]:
+        rest = (rest - rest[k - 1]) * inverse_gaps[k - 1]
+        return rest, rest[k]
 
-    coef = xp.stack(xp.unfold(divided, _Remainder(values, values[0]), size)[1].coef)
+    coef = xp.stack(xp.scan(divided, values, values[0], size)[1])
     # Above a row's own degree there is only rounding, which extrapolation would magnify.
     return Newton(
-        nodes, gains, coef * along(_staircase(size, len(rows), len(rows) - size), gains[0])
+        nodes, gains, coef * along(_staircase(size, len(rows), len(rows) - size, u.dtype), gains[0])
     )
 
 
@@ -146,5 +144,5 @@ def spread_out(count: int) -> np.ndarray:
 
 
 @functools.cache
-def _staircase(height: int, width: int, shift: int) -> np.ndarray:
-    return np.arange(width) >= np.arange(height)[:, None] + shift
+def _staircase(height: int, width: int, shift: int, dtype: np.dtype) -> np.ndarray:
+    return np.triu(np.ones((height, width), dtype), shift)

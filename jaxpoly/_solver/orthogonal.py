@@ -8,10 +8,10 @@ G. E. Forsythe (1957), Generation and use of orthogonal polynomials for data-fit
 computer, J. SIAM 5(2).
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
-from jaxpoly._types import Array, Namespace, Stack
+from jaxpoly._types import Array, Namespace, Number, Stack
 
 # t spans this much. Monic orthogonal polynomials then neither grow nor shrink with their degree.
 SPAN = 4.0
@@ -22,23 +22,30 @@ MOST_DRIFT = 1024
 
 
 class Space(NamedTuple):
-    """A way to write polynomials down: q₀, and how to multiply a polynomial by t − α."""
+    """A way to write polynomials down: q₀, and how to multiply a polynomial by t.
+
+    That is, entry by entry, `diagonal` times the entry, plus `gain` times the entry before it.
+    """
 
     start: Array
-    times: Callable[[Array, Array | float], Array]
+    diagonal: Array
+    gain: Array | None = None
+
+    def times_t(self, xp: Namespace, q: Array) -> Array:
+        return (
+            self.diagonal * q if self.gain is None else self.diagonal * q + self.gain * xp.raised(q)
+        )
 
 
 class Term(NamedTuple):
-    """qₖ at the points, and what it contributes. In a stack, each field has an entry per k."""
+    """What qₖ contributes. In a stack, each field has an entry for each k."""
 
-    q: Array
-    previous: Array | float
+    q: Array | None  # at the points, if that was asked for
     inverse_norm: Array  # 1 / ⟨qₖ, qₖ⟩
     alpha: Array
     beta: Array
     amount: Array  # cₖ
     share: Array  # cₖ² ⟨qₖ, qₖ⟩
-    residual: Array  # of the fit up to qₖ
     alive: Array  # whether the points determine q₀ … qₖ
 
 
@@ -54,67 +61,61 @@ class Solution(NamedTuple):
     ok: Array
 
 
-def at_points(t: Array, start: Array) -> Space:
-    """Polynomials as their values at the points t."""
-    return Space(start, lambda q, alpha: (t - alpha) * q)
-
-
-def recur(space: Space, q: Array, previous: Array | float, alpha: Array, beta: Array) -> Array:
-    """The three-term recurrence: qₖ₊₁ = (t − α) qₖ − β qₖ₋₁."""
-    return space.times(q, alpha) - beta * previous
-
-
 def forsythe(
-    xp: Namespace, t: Array, start: Array, y: Array, weight: Array | None, size: int
-) -> tuple[Term, Term, Array]:
-    """Project y on `size` polynomials. Returns the last term, the stack of all, and `ok`.
+    xp: Namespace,
+    t: Array,
+    start: Array,
+    y: Array,
+    weight: Array | None,
+    size: int,
+    with_values: bool = True,
+) -> tuple[Term, Array, Array]:
+    """Project y on `size` polynomials. Returns the stack of terms, the residual, and `ok`.
 
     The recurrence loses orthogonality on outlying or clustered points, and is then not `ok`.
     """
-    space, eps = at_points(t, start), xp.epsilon(y)
+    eps = xp.epsilon(y)
     least_beta = eps**0.5  # any smaller, and half of the digits of qₖ have cancelled
 
-    def first() -> Term:
-        norm, moment, overlap = xp.dots(weight, start, start, t * start, y)
-        inverse = 1 / norm
+    def step(state: tuple, k: int) -> tuple:
+        q, previous, residual, last = state
+        if last is not None:
+            q, previous = xp.stored(recur(t, q, previous, last.alpha, last.beta)), q
+        norm, moment, overlap = xp.dots(weight, q, q, t * q, residual)
+        inverse, beta = 1 / norm, norm * (0.0 if last is None else last.inverse_norm)
+        alive = norm > 0 if last is None else last.alive & (beta > least_beta)
         alpha, amount = moment * inverse, overlap * inverse
-        return Term(
-            start,
-            0.0,
-            inverse,
-            alpha,
-            0 * norm,
-            amount,
-            amount * overlap,
-            y - amount * start,
-            norm > 0,
+        term = Term(
+            q if with_values else None, inverse, alpha, beta, amount, amount * overlap, alive
         )
+        return (q, previous, residual - amount * q, term), term
 
-    def following(last: Term, _: int) -> Term:
-        q = xp.stored(recur(space, last.q, last.previous, last.alpha, last.beta))
-        norm, moment, overlap = xp.dots(weight, q, q, t * q, last.residual)
-        inverse, beta = 1 / norm, norm * last.inverse_norm
-        alpha, amount, alive = moment * inverse, overlap * inverse, last.alive & (beta > least_beta)
-        return Term(
-            q,
-            last.q,
-            inverse,
-            alpha,
-            beta,
-            amount,
-            amount * overlap,
-            last.residual - amount * q,
-            alive,
-        )
-
-    last, terms = xp.unfold(following, first(), size)
+    (q, previous, residual, last), terms = xp.scan(step, *step((start, 0.0, y, None), 0), size)
     ok = last.alive
-    if size > 1:  # Lost orthogonality shows against q₀. Symmetry hides it in one q, not in two.
-        newest = (last.q, last.previous) if size > 2 else (last.q,)
-        for back, drift in enumerate(xp.dots(weight, start, *newest), 1):
+    if size > 2:  # Lost orthogonality shows against q₀. Symmetry hides it in one q, not in two.
+        for back, drift in enumerate(xp.dots(weight, start, q, previous), 1):
             cosine2 = drift * terms.inverse_norm[0] * drift * terms.inverse_norm[size - back]
             ok = ok & (cosine2 < (MOST_DRIFT * eps) ** 2)
-    return last, terms, ok
+    return terms, residual, ok
+
+
+def recur(t: Array, q: Array, previous: Number, alpha: Number, beta: Number) -> Array:
+    """The three-term recurrence: qₖ₊₁ = (t − α) qₖ − β qₖ₋₁."""
+    new = (t - alpha) * q
+    return new if type(previous) is float else new - beta * previous  # q₋₁ is the number 0
+
+
+def replay(xp: Namespace, terms: Term, space: Space) -> Stack:
+    """The same polynomials, written in another space."""
+    start, diagonal, gain = space
+
+    def following(state: tuple, k: int) -> tuple:
+        new = recur(diagonal, *state, terms.alpha[k - 1], terms.beta[k - 1])  # type: ignore[call-arg]
+        if gain is not None:
+            new += gain * xp.raised(state[0])  # in place for NumPy, and a new array for JAX
+        return (new, state[0]), new
+
+    return xp.scan(following, (start, 0.0), start, len(terms.alpha))[1]
 
 
 def by_recurrence(
@@ -125,24 +126,9 @@ def by_recurrence(
     weight: Array | None,
     size: int,
     others: Sequence[Space],
+    with_values: bool = True,
 ) -> Solution:
     """Solve, and write the basis at the points and in some other spaces."""
-    last, terms, ok = forsythe(xp, t, start, y, weight, size)
+    terms, residual, ok = forsythe(xp, t, start, y, weight, size, with_values)
     basis = [terms.q, *[replay(xp, terms, space) for space in others]]
-    return Solution(
-        basis, terms.inverse_norm, terms.amount, terms.share, terms.alive, last.residual, ok
-    )
-
-
-class _Pair(NamedTuple):
-    q: Array
-    previous: Array | float
-
-
-def replay(xp: Namespace, terms: Term, space: Space) -> Stack:
-    """The same polynomials, written in another space."""
-
-    def following(last: _Pair, k: int) -> _Pair:
-        return _Pair(recur(space, *last, terms.alpha[k - 1], terms.beta[k - 1]), last.q)
-
-    return xp.unfold(following, _Pair(space.start, 0.0), len(terms.alpha))[1].q
+    return Solution(basis, terms.inverse_norm, terms.amount, terms.share, terms.alive, residual, ok)  # type: ignore

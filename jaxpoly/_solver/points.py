@@ -3,6 +3,8 @@
 import math
 from typing import NamedTuple
 
+import numpy as np
+
 from jaxpoly._solver.orthogonal import SPAN, Space
 from jaxpoly._types import Array, Namespace
 
@@ -26,7 +28,7 @@ class Points(NamedTuple):
     weight: Array | None  # (unit / sigma)²
     unit: Array | float  # the least sigma, divided out so that weights cannot overflow
     used: Array | int
-    valid: Array | bool  # no infinite data, no sigma ≤ 0 and no ridge < 0
+    valid: Array | np.bool  # no infinite data, no sigma ≤ 0 and no ridge < 0
 
 
 class Frame(NamedTuple):
@@ -42,47 +44,63 @@ class Frame(NamedTuple):
     least: Array
     greatest: Array
 
-    def powers(self, xp: Namespace, start: Array) -> Space:
+    def powers(self, start: Array) -> Space:
         """Polynomials as their coefficients in powers of x."""
-        gain, shift = self.gain, (self.centre + self.centre_low) * self.gain
-        return Space(start, lambda p, alpha: xp.raised(p) * gain - (shift + alpha) * p)
+        return Space(start, -(self.centre + self.centre_low) * self.gain, self.gain)
 
 
-def is_present(xp: Namespace, x: Array, y: Array | None, sigma: Array | None) -> Array:
+def is_present(xp: Namespace, x: Array, y: Array, sigma: Array | None) -> Array:
     """Which points count: those with no NaN in x or y, and a sigma short of infinite."""
-    present = ~xp.isnan(x) if y is None else ~(xp.isnan(x) | xp.isnan(y))
+    present = ~(xp.isnan(x) | xp.isnan(y))
     return present if sigma is None else present & (sigma != math.inf)
 
 
-def screened(xp: Namespace, series: Series, look_at_y: bool = True) -> Points:
-    """Find the gaps. Without `look_at_y`, one in y makes the fit NaN."""
-    x, y, sigma, ridge = series[:4]
-    present, count, valid = None, len(x), True
-    if not xp.surely_finite(x, y) or not (sigma is None or xp.surely(_is_usable(sigma))):
-        counted = is_present(xp, x, y if look_at_y else None, sigma)
-        present = xp.isfinite(x) & xp.isfinite(y) if look_at_y else xp.isfinite(x)
-        present = present if sigma is None else present & _is_usable(sigma)
-        count, offered = xp.counts(present, counted)
-        valid = count == offered
-        # 0 * NaN is NaN, in values and in gradients, so the data go along with the weight.
-        x, y, x_low, y_low = (zeroed(xp, present, a) for a in (x, y, series.x_low, series.y_low))
-        series = Series(xp.stored(x), xp.stored(y), sigma, ridge, x_low, y_low)
+def screened(xp: Namespace, series: Series) -> Points:
+    """Find the gaps."""
+    x, y, sigma = series[:3]
+    if xp.surely_finite(x, y) and (sigma is None or xp.surely(_is_usable(sigma))):
+        return as_given(xp, series)
+    present = xp.isfinite(x) & xp.isfinite(y)
+    present = present if sigma is None else present & _is_usable(sigma)
+    used, offered = xp.counts(present, is_present(xp, x, y, sigma))
+    # 0 * NaN is NaN, in values and in gradients, so the data go along with the weight.
+    x, y, x_low, y_low = (zeroed(xp, present, a) for a in (x, y, series.x_low, series.y_low))
+    return _weighed(
+        xp, Series(x, y, sigma, series.ridge, x_low, y_low), present, used, used == offered
+    )
+
+
+def as_given(xp: Namespace, series: Series) -> Points:
+    """Take it that there are no gaps. If there are, a fit of degree 1 or more is not `ok`."""
+    return _weighed(xp, series, None, len(series.x), np.True_)
+
+
+def _weighed(
+    xp: Namespace, series: Series, present: Array | None, used: Array | int, valid: Array | np.bool
+) -> Points:
+    sigma, ridge = series.sigma, series.ridge
     if ridge is not None:
         allowed = (ridge >= 0) & (ridge < math.inf)
         series, valid = series._replace(ridge=xp.where(allowed, ridge, 0)), valid & allowed.all(0)
     if sigma is None:
-        return Points(series, present, None, 1.0, count, valid)
-    least = xp.extremes(sigma, present)[0]
+        return Points(series, present, None, 1.0, used, valid)
+    least, greatest = xp.extremes(sigma, present)
+    valid = valid & (least > 0) & (greatest < math.inf) if present is None else valid
     unit = xp.where(least > 0, least, 1.0)
     ratio = unit / (sigma if present is None else xp.where(present, sigma, unit))
-    return Points(
-        series, present, xp.stored(zeroed(xp, present, ratio * ratio)), unit, count, valid
-    )
+    return Points(series, present, xp.stored(zeroed(xp, present, ratio * ratio)), unit, used, valid)
 
 
 def zeroed(xp: Namespace, present: Array | None, values: Array | None) -> Array:
     """The values, with 0 at the gaps."""
     return values if present is None or values is None else xp.where(present, values, 0.0)
+
+
+def weights_of(xp: Namespace, points: Points) -> Array:
+    """The weights as an array, even if they are all 1."""
+    if points.weight is not None:
+        return points.weight
+    return zeroed(xp, points.present, xp.ones_like(points.series.x))
 
 
 def framed(xp: Namespace, points: Points) -> tuple[Frame, Array]:

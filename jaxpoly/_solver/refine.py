@@ -9,12 +9,11 @@ from typing import NamedTuple
 
 from jaxpoly._solver.arnoldi import POWERS
 from jaxpoly._solver.factor import Factored
-from jaxpoly._solver.points import Points, zeroed
+from jaxpoly._solver.points import Points, weights_of
 from jaxpoly._types import Array, Namespace
 
-# A coefficient that is this many times smaller than its terms has lost under two digits. That
-# leaves nothing worth refining.
-HARMLESS_CANCELLATION = 100
+# A coefficient that is this many times smaller than its terms has its 13 or 14 digits already.
+HARMLESS_CANCELLATION = 200
 
 
 class Pair(NamedTuple):
@@ -33,10 +32,9 @@ class _Moment(NamedTuple):
 def refinement(xp: Namespace, coef: Array, points: Points, solved: Factored) -> Array:
     """What to add to `coef`, if a bound on its own error shows that it helps."""
     solution = solved.solution
-    weight = zeroed(xp, points.present, xp.ones_like(solved.y))
     inputs = (
         *(coef, points.series.x, points.series.y),
-        weight if points.weight is None else points.weight,
+        weights_of(xp, points),
         0 * coef if solved.penalty is None else solved.penalty,
         *(xp.stack(solution.basis[POWERS]), xp.stack(solution.inverse_norms)),
     )

@@ -3,7 +3,7 @@
 import math
 
 from jaxpoly._solver.factor import Model, lowered
-from jaxpoly._solver.points import Points, Series, zeroed
+from jaxpoly._solver.points import Points, Series, weights_of
 from jaxpoly._types import Array, Namespace
 
 
@@ -14,7 +14,7 @@ def pooled(xp: Namespace, model: Model, points: Points) -> Series:
     """
     series = points.series
     offset, y = lowered(xp, model, points)
-    weight = zeroed(xp, points.present, xp.ones_like(y) if points.weight is None else points.weight)
+    weight = weights_of(xp, points)
     keys = [series.x] if series.x_low is None else [series.x_low, series.x]
     keys = xp.broadcast_arrays(*keys, y, weight)[:-2]
     order = xp.argsort(keys[0], axis=0) if len(keys) == 1 else xp.lexsort(keys, axis=0)

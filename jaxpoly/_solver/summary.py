@@ -9,7 +9,7 @@ from jaxpoly._solver.arnoldi import POWERS, VALUES
 from jaxpoly._solver.factor import Factored, Model, along, factor, in_powers, reach, representable
 from jaxpoly._solver.huber import huber
 from jaxpoly._solver.orthogonal import SPAN
-from jaxpoly._solver.points import Points, height_of, zeroed
+from jaxpoly._solver.points import Points, height_of, weights_of, zeroed
 from jaxpoly._solver.refine import HARMLESS_CANCELLATION, refinement
 from jaxpoly._solver.sigmas import Sigmas, sampled
 from jaxpoly._types import Array, Namespace, Number
@@ -68,7 +68,10 @@ def summarise(
     misfit, variation = misfits(xp, model, points, solved.y, solved.solution.residual)
     coef = in_powers(xp, solved)
     if refine:
-        terms = abs(curve.powers).sum(1) * variation
+        # Each amount is off by a rounding of itself, and by one of a typical y.
+        terms = xp.combine(
+            abs(curve.amounts) + variation / len(series.y) ** 0.5, abs(curve.powers).swapaxes(0, 1)
+        )
         if not xp.surely(terms <= HARMLESS_CANCELLATION * abs(coef)):
             coef = coef + refinement(xp, coef, points, solved)
 
@@ -93,20 +96,13 @@ def misfits(
     xp: Namespace, model: Model, points: Points, y: Array, residual: Array
 ) -> tuple[Array, Array]:
     """The `misfit` and the `variation`, with no overflow, and with a gradient at a perfect fit."""
-    weight = points.weight
-    height = height_of(xp, y, weight)
+    weight, height = points.weight, height_of(xp, y, points.weight)
     y, residual = y * (1 / height), residual * (1 / height)
-    if weight is None:
-        left, whole, total = xp.sums(residual * residual, y * y, y)
-        mass = points.used
-    else:
-        left, whole, total, mass = xp.sums(
-            weight * residual * residual, weight * y * y, weight * y, weight
-        )
     if model.has_constant:
-        mean = total / xp.where(mass > 0, mass, 1)
-        centred = zeroed(xp, points.present, y - mean)
-        (whole,) = xp.dots(weight, centred, centred)
+        mass = points.used if weight is None else xp.total(weight)
+        total = xp.total(y) if weight is None else xp.dots(None, weight, y)[0]
+        y = zeroed(xp, points.present, y - total / xp.where(mass > 0, mass, 1))
+    (left,), (whole,) = xp.dots(weight, residual, residual), xp.dots(weight, y, y)
     return height * xp.safe_sqrt(left), height * xp.safe_sqrt(whole)
 
 
@@ -120,8 +116,8 @@ def _curve(
     inverse_norms, rows = xp.stack(solution.inverse_norms), solution.basis[VALUES]
     scales = xp.safe_sqrt(inverse_norms)
 
-    trust = xp.ones_like(u) if points.weight is None else xp.sqrt(xp.constant(points.weight))
-    trust = zeroed(xp, points.present, trust)
+    trust = weights_of(xp, points)
+    trust = trust if points.weight is None else xp.sqrt(xp.constant(trust))
     if also_at is not None:
         more = (frame.centre - origin + frame.centre_low) + also_at / frame.gain
         u = xp.joined(u, more)
@@ -133,7 +129,7 @@ def _curve(
         trust, rows = trust * abs(common), xp.stack(rows) * xp.reciprocal(common, common != 0)
 
     form = newton.interpolate(xp, u, trust, rows, model.size)
-    form = form._replace(coef=form.coef * scales)
+    form = newton.Newton(form.nodes, form.gains, form.coef * scales)
     if model.lowest:
         roots = (
             -origin + 0 * form.nodes[0],
@@ -150,4 +146,4 @@ def _curve(
         powers = xp.where(
             along(np.isin(range(len(powers)), model.powers)[:, None], origin), powers, 0.0
         )
-    return Curve(origin, form, powers, amounts * xp.reciprocal(scales, scales > 0))
+    return Curve(origin, form, powers, amounts / (scales + (scales == 0)))

@@ -38,10 +38,10 @@ def test_each_shape_takes_its_route(shape, xp, route):
 @pytest.mark.parametrize(
     "own_x, gaps, ridge, first",
     [
-        (True, False, 0.0, Attempt(0)),
+        (True, False, 0.0, Attempt(0, complete=True)),
         (True, True, 0.0, Attempt(0)),
-        (True, True, 0.1, Attempt(1)),
-        (False, False, 0.0, Attempt(0, look_at_y=False)),
+        (True, True, 0.1, Attempt(0)),
+        (False, False, 0.0, Attempt(0, complete=True)),
         (False, True, 0.0, Attempt(0)),
     ],
 )
@@ -49,7 +49,7 @@ def test_ordinary_batches_need_only_their_first_shortcut(monkeypatch, own_x, gap
     rng, made = np.random.default_rng(0), []
     x, y = rng.uniform(-1, 1, (2, 300, 40))
     y[rng.random(y.shape) < 0.1 * gaps] = np.nan
-    y[:50] *= np.nan if gaps else 1
+    y[:50] *= np.nan if gaps and not ridge else 1
 
     def settle(kernel, model, ladder, *rest, real=routes.settle):
         made.append(ladder[0])

@@ -10,12 +10,12 @@ from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
-import numpy as np
 from jax import lax
 
 from jaxpoly._runtime import jax_ops as xp
-from jaxpoly._solver.arnoldi import POWERS, Metric, arnoldi
-from jaxpoly._solver.orthogonal import SPAN, Solution, Space, at_points, by_recurrence
+from jaxpoly._runtime.routes import CAREFUL_AT_ONCE, Attempt
+from jaxpoly._solver.arnoldi import POWERS, Metric, after_recurrence, arnoldi
+from jaxpoly._solver.orthogonal import SPAN, Solution, Space, by_recurrence
 from jaxpoly._solver.points import Frame
 from jaxpoly._types import Array, Namespace, Stack
 
@@ -30,7 +30,6 @@ class Method(NamedTuple):
     counts: tuple[int, ...]  # the unknowns at each degree
     intercept: bool
     passes: int  # as in the solver
-    unrolled: int
 
 
 class Numbers(NamedTuple):
@@ -70,22 +69,24 @@ def solved(xp: Namespace, method: Method, numbers: Numbers, x: Array, y: Array) 
     if not method.intercept:
         slope = 1 / (abs(high) + numbers.half_width)
         start, roots = x * slope, roots * (high + numbers.half_width * nodes) * slope
-    others: list[Space] = [at_points(SPAN / 2 * nodes, roots)]
-    if not method.passes:
+    others: list[Space] = [Space(roots, SPAN / 2 * nodes)]
+    if not method.passes and numbers.ridge is None:
         return by_recurrence(xp, t, start, y, None, size, others)
     if numbers.ridge is not None:
         lowest = 0 if method.intercept else 1
         first = xp.one_hot(lowest, lowest + size, t[0, :1]) * slope
-        others.insert(0, Frame(high, low, gain, high, high).powers(xp, first))
+        others.insert(0, Frame(high, low, gain, high, high).powers(first))
     penalty = (
         None if numbers.ridge is None else xp.full((size + 1 - method.intercept, 1), numbers.ridge)
     )
     metric = Metric(None, penalty, lowest=0 if method.intercept else 1)
-    return arnoldi(xp, [at_points(t, start), *others], y, metric, size, method.passes)
+    if not method.passes:
+        return after_recurrence(xp, t, start, others, y, metric, size, with_values=False)
+    return arnoldi(xp, [Space(start, t), *others], y, metric, size, method.passes)
 
 
 def fit_lanes(method: Method, numbers: Numbers, x: Array, y: Array) -> Fits:
-    with xp.unrolling(method.unrolled):
+    with xp.unrolling((CAREFUL_AT_ONCE if method.passes > 1 else Attempt(method.passes)).unrolled):
         solution = solved(xp, method, numbers, x, y)
     basis, inverse_norms = solution.basis[-1], solution.inverse_norms
 
@@ -119,7 +120,7 @@ def fit_lanes(method: Method, numbers: Numbers, x: Array, y: Array) -> Fits:
     )
     rounding = numbers.rounding * inexact * gain
     kept = (rounding <= MOST_ROUNDING * (error + numbers.floor[:, None])) & (error < huge**2 / 2)
-    if method.passes:
+    if method.passes or numbers.ridge is not None:
         kept &= ~_at_counts(method.counts, _each(jnp.logical_not, solution.alive))
     return Fits(deviation, error, training / len(y), kept, xp.stack(basis), xp.stack(partners))
 
@@ -158,13 +159,14 @@ def _under_ridge(solution: Solution) -> tuple[Stack, Stack]:
         )
         return xp.stored(xp.combine(shares, basis)), own - 2 * hat[k]
 
-    if isinstance(values, tuple):
+    if isinstance(basis, tuple):
+        values = xp.stored(values)
         parts = [
             (k, values[: k + 1], basis[: k + 1], inverses[: k + 1], (2,) * k + (1,))
             for k in range(len(values))
         ]
         return tuple(zip(*(row(*part) for part in parts), strict=True))  # type: ignore[return-value]
-    ks = jnp.arange(len(values))
+    ks, values = jnp.arange(len(values)), xp.stack(values)
     return lax.map(lambda k: row(k, values, basis, inverses, 1 + jnp.sign(k - ks)[:, None]), ks)
 
 
