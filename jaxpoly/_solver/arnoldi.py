@@ -115,14 +115,10 @@ def arnoldi(
             xp.stored(so_far.residual - amount * q[VALUES]),
             ok,
         )
-        gain = (
-            xp.constant(
-                inverse_norm
-                if skipped is None
-                else xp.reciprocal(xp.where(norm > 0, norm, 1.0), ok)
-            )
-            ** 0.5
+        scale = (
+            inverse_norm if skipped is None else xp.reciprocal(xp.where(norm > 0, norm, 1.0), ok)
         )
+        gain = xp.sqrt(xp.constant(scale))
         shrinkage = prior if penalty is None else xp.stored(state.shrinkage - amount * q[POWERS])
         return _State(solution, q, gain, xp.remember(state.pivots, k, pivot), shrinkage)
 
@@ -174,7 +170,7 @@ def after_recurrence(
     found = arnoldi(
         xp, [short, *others], amounts, metric._replace(weight=1 / inverse_norms), size, 1
     )
-    values, roots = [found.basis[VALUES][k] for k in range(size)], inverse_norms**-0.5
+    values, roots = [found.basis[VALUES][k] for k in range(size)], 1 / xp.sqrt(inverse_norms)
     values = tuple(xp.combine(q, terms.q) if with_values else q * roots for q in values)
     residual = residual + xp.combine(found.residual, terms.q)
     return found._replace(basis=[values, *found.basis[1:]], residual=residual, ok=ok & found.ok)

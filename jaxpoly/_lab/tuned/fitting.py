@@ -114,7 +114,9 @@ def fit_lanes(method: Method, numbers: Numbers, x: Array, y: Array) -> Fits:
         if numbers.ridge is not None:
             partners, leftovers = _under_ridge(solution)
             training += noise * (len(y) + up_to_each_degree(leftovers))
-        error += jnp.where(noise > 0, noise * up_to_each_degree(_each(_dot, basis, partners)), 0)
+        error += jnp.where(
+            noise > 0, noise * up_to_each_degree(xp.stored(_each(_dot, basis, partners))), 0
+        )
     error = xp.stored(
         jnp.where(error < huge**2, error, huge**2) if numbers.noise is not None else error
     )
@@ -127,7 +129,7 @@ def fit_lanes(method: Method, numbers: Numbers, x: Array, y: Array) -> Fits:
 
 def _residual_squares(method: Method, numbers: Numbers, solution: Solution) -> Array:
     """Σ residual² at each degree, by Pythagoras from the highest down."""
-    size, left = len(solution.shares), _dot(solution.residual, solution.residual)
+    size, left = len(solution.shares), _dot(*[xp.stored(solution.residual)] * 2)
     if numbers.ridge is None and size >= len(solution.residual):  # all that is left is rounding
         left = jnp.zeros_like(left)
     above = _running(solution.shares[::-1])
@@ -136,8 +138,8 @@ def _residual_squares(method: Method, numbers: Numbers, solution: Solution) -> A
         return squares
     # The theorem holds for the whole loss, of which the penalty is the other part.
     coefs = _running(_each(jnp.multiply, solution.amounts, solution.basis[POWERS]))
-    sizes = _each(_dot, coefs, coefs)
-    return jnp.maximum(squares + numbers.ridge * (sizes[-1] - _at_counts(method.counts, sizes)), 0)
+    sizes = xp.stored(xp.row_squares(xp.stored(_at_counts([*method.counts, size], coefs))))
+    return jnp.maximum(squares + numbers.ridge * (sizes[-1] - sizes[:-1]), 0)
 
 
 def _under_ridge(solution: Solution) -> tuple[Stack, Stack]:
@@ -151,13 +153,12 @@ def _under_ridge(solution: Solution) -> tuple[Stack, Stack]:
         k: Array | int, values: Stack, basis: Stack, inverses: Stack, twice: Stack
     ) -> tuple[Array, Array]:
         """`twice` is 2 below the diagonal, 1 on it and 0 above."""
-        hat = xp.each(jnp.multiply, xp.overlaps(None, values[k], values), inverses)
-        shares = xp.each(lambda h, factor: h * factor * inverses[k], hat, twice)
-        own = xp.combine(
-            shares,
-            xp.each(lambda h, inverse: h * xp.reciprocal(inverse, inverse > 0), hat, inverses),
+        gram = xp.stored(xp.overlaps(None, values[k], values))
+        shares = xp.each(
+            lambda g, inverse, factor: g * inverse * (factor * inverses[k]), gram, inverses, twice
         )
-        return xp.stored(xp.combine(shares, basis)), own - 2 * hat[k]
+        leftover = xp.combine(shares, gram) - 2 * gram[k] * inverses[k]
+        return xp.stored((xp.combine(shares, basis), leftover))
 
     if isinstance(basis, tuple):
         values = xp.stored(values)

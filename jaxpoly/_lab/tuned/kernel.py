@@ -132,7 +132,7 @@ def _totals(
         return sums(terms.reshape(*terms.shape[:-1], -1, REPLICATES), axis=-2)[0]
 
     training, lost = jnp.where(used > 0, used * fits.training, 0), weight - used
-    counts = stored(jnp.stack([used, stored(training), lost, (lost > 0).astype(used.dtype)]))
+    counts = stored(jnp.stack([used, training, lost, (lost > 0).astype(used.dtype)]))
     weighted, noise = used[:, None] * fits.deviation, None
     if numbers.noise is not None:  # each k goes by the lowest degree that has it
         unknowns = np.array(plan.method.counts)

@@ -23,6 +23,7 @@ TRIALS_PER_SAMPLE = 6 * SAMPLE  # but the further samples stay a small part of t
 # Windows leave the errors with a standard deviation of one or two times their mean, and spoil the
 # lattice. So they are used only where uniform datasets scatter more than that.
 WIDE_SCATTER = 2.0
+WIDE_UNDER_RIDGE = 5.0  # a ridge cuts the tail short, and windows were measured to gain only then
 SKEWNESS_MOMENT = 6  # of a fit; without it, a pilot is apt to miss how widely the errors scatter
 MOST_STRAYS = 8  # each costs more than the last, and degree 9 needs six
 STRAYS_UNDER_RIDGE = 3  # a ridge cuts off the gain from each
@@ -151,7 +152,8 @@ def _tail_is_long(setup: Setup, errors: np.ndarray, finite: np.ndarray) -> bool:
     by_rule = setup.points < verdict.points_needed(setup, SKEWNESS_MOMENT)
     kept = np.where(errors < np.inf, errors, 0)
     kept /= np.maximum(kept.max(1, keepdims=True), np.finfo(float).tiny)
-    return bool((finite & (by_rule | (kept.std(1) > WIDE_SCATTER * kept.mean(1)))).any())
+    wide = WIDE_UNDER_RIDGE if setup.ridge else WIDE_SCATTER
+    return bool((finite & (by_rule | (kept.std(1) > wide * kept.mean(1)))).any())
 
 
 def _windows(setup: Setup, finite: np.ndarray) -> Windows | None:

@@ -19,9 +19,7 @@ from jaxpoly._runtime import numpy_ops
 QUICK_PER_DIGIT = 0.6
 MOST_SPOILED = 2e-5  # of the variance: below the error bar of 10⁹ trials near the edge
 MOST_DIFFERENCE = 1e-7  # in a fit, from a shortcut: far below the least error bar
-RECURRENCE_PAYS = float(
-    __import__("os").environ.get("RP", 2)
-)  # points for each unknown, from which it saves work under a ridge
+RECURRENCE_PAYS = 4  # points for each unknown, from which it saves work under a ridge
 
 
 def plan_and_numbers(setup: Setup, measure: Measure) -> tuple[Plan, Numbers]:
