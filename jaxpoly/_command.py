@@ -1,12 +1,13 @@
 """What the two commands share: one-line errors, Ctrl-C, strict JSON and plot files."""
 
 import argparse
+import gc
+import importlib
 import json
 import math
 import os
 import re
 import sys
-from collections.abc import Callable
 from pathlib import Path
 from typing import NoReturn
 
@@ -31,11 +32,12 @@ class Parser(argparse.ArgumentParser):
         self.add_argument("--json", action="store_true", help="print one JSON object instead")
 
 
-def execute(main: Callable[[list[str]], None]) -> None:
-    """Run a command as a program."""
+def execute(module: str) -> None:
+    """Run the `main` of a module as a program."""
+    gc.freeze()  # or each collection, and the exit, would walk all that jax made on import
     try:
         sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
-        main(sys.argv[1:])
+        importlib.import_module(module).main(sys.argv[1:])
         sys.stdout.flush()
     except KeyboardInterrupt:
         _leave(130, "\ninterrupted")

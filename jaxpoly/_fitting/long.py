@@ -13,7 +13,7 @@ from jaxpoly._solver.points import height_of, screened, zeroed
 from jaxpoly._solver.sigmas import sampled
 from jaxpoly._solver.summary import Summary, summarise
 
-PIECE = 2**13  # points, whose errors at every degree fit a cache
+PIECE = 2**10  # points, at least
 
 _plain = functools.partial(summarise, False, False)
 
@@ -76,7 +76,12 @@ def scores(problem: routes.Problem) -> leave_one_out.Scores:
             squares[:, piece] = found.squares
             return np.asarray(found.valid)
 
-        valid = np.all(in_threads(fill, slices(len(y), PIECE)), 0)
+        valid = np.all(
+            in_threads(
+                fill, slices(len(y), max(numpy_ops.LONGEST_PRODUCT // model.size**2, PIECE))
+            ),
+            0,
+        )
         return leave_one_out.judged(
             numpy_ops, points, leave_one_out.Errors(squares, valid), height, offset
         )

@@ -6,6 +6,7 @@ transformation that the caller is inside, where switching to 64 bits would not b
 
 import contextlib
 import functools
+import os
 from collections.abc import Callable, Hashable, Iterator
 from typing import Any, NamedTuple
 
@@ -14,11 +15,12 @@ import numpy as np
 from jaxlib import xla_client
 
 from jaxpoly._runtime.forks import require_jax
-from jaxpoly._runtime.threads import in_background
+from jaxpoly._runtime.threads import cores, in_background
 
 Tree = Any  # a pytree of arrays
 
 MOST_PROGRAMS = 256  # each holds a megabyte or so
+SPARE_THREADS = 5  # beyond two for each core; XLA runs at most four parts of a program at once
 
 
 class Program(NamedTuple):
@@ -82,8 +84,12 @@ def _host_device() -> Any:
     """A CPU of our own, which runs a program in the thread that calls it.
 
     JAX's own hands each call to another thread, and waking that takes longer than a piece of work.
+
+    A client has a thread for each device. jaxlib splits a batch of matrix factorisations over them
+    and waits, often on one of them, so with too few a program on each core would wait for ever.
     """
-    client: Any = xla_client.make_cpu_client(asynchronous=False, num_devices=1)
+    threads = 2 * (os.cpu_count() or 1) + SPARE_THREADS
+    client: Any = xla_client.make_cpu_client(asynchronous=False, num_devices=threads)
     return client.devices()[0]
 
 
@@ -105,9 +111,15 @@ def _compile(
         layouts.append(layout)
         return results
 
-    def build() -> jax.stages.Compiled:
+    def lower() -> jax.stages.Lowered:
         shapes = [jax.ShapeDtypeStruct(*kind, sharding=sharding) for kind in types]
         with jax.enable_x64(x64), numpy_rules(), jax.transfer_guard("allow"):
-            return jax.jit(flat).lower(*shapes).compile(compiler_options(device))
+            return jax.jit(flat).lower(*shapes)
 
-    return Program(in_background(build), layouts[0], x64)
+    def build() -> jax.stages.Compiled:
+        with jax.enable_x64(x64), jax.transfer_guard("allow"):
+            return lowered.compile(compiler_options(device))
+
+    lowered = in_background(lower)
+    # Counting the cores takes a slow import, which is best done while the compiler has no GIL.
+    return Program(in_background(build, meanwhile=cores), layouts[0], x64)

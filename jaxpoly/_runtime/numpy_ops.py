@@ -40,7 +40,8 @@ State = TypeVar("State")
 Data = TypeVar("Data")
 Stack = Sequence[np.ndarray] | np.ndarray
 
-LONGEST_DOT = 10_000  # past this OpenBLAS wakes its threads, which then spin in the way of ours
+# Past this many multiplications OpenBLAS wakes its threads, which then spin in the way of ours.
+LONGEST_DOT, LONGEST_PRODUCT = 10_000, 500_000
 
 _INFO = np.finfo(float)
 _EPSILON, _SMALLEST_NORMAL = float(_INFO.eps), float(_INFO.smallest_normal)

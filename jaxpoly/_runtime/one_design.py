@@ -12,7 +12,6 @@ from jaxpoly._solver.factor import Coefficients, coefficients, linear_map
 # The product takes no typical y out first. So it is trusted where two of a series' y differ by
 # more than this share of one, which leaves the differences 12 digits.
 LEAST_CHANGE = 2.0**-13
-PRODUCT = 500_000  # multiplications in a piece; for more, OpenBLAS would start threads of its own
 
 
 def solve(problem: routes.Problem) -> Coefficients:
@@ -32,7 +31,7 @@ def solve(problem: routes.Problem) -> Coefficients:
             change = np.abs(part[:, other] / part[:, one] - 1)
             result.ok[piece] = (change > LEAST_CHANGE) & np.isfinite(coef[:, -1])
 
-    in_threads(product, pieces.slices(count, max(PRODUCT // matrix.size, 1)))
+    in_threads(product, pieces.slices(count, max(numpy_ops.LONGEST_PRODUCT // matrix.size, 1)))
     if len(failed := np.flatnonzero(~result.ok)):
         ladder = routes.attempts(problem)
         again = routes.settle(coefficients, model, ladder, some_rows(rows, failed), len(failed))

@@ -44,12 +44,16 @@ def in_threads(function: Callable[[Item], Result], items: Sequence[Item]) -> lis
     return [results[place] for place in range(len(items))]
 
 
-def in_background(function: Callable[[], Result]) -> Result:
+def in_background(
+    function: Callable[[], Result], meanwhile: Callable[[], object] = object
+) -> Result:
     """Call a function in a new thread and wait.
 
     Ctrl-C then need not wait for compiled code, and the caller's JAX contexts do not apply.
     """
-    return ThreadPoolExecutor(1).submit(function).result()
+    future = ThreadPoolExecutor(1).submit(function)
+    meanwhile()
+    return future.result()
 
 
 @functools.cache

@@ -11,8 +11,10 @@ from jax import lax
 from jaxpoly._runtime import jax_ops
 from jaxpoly._runtime.arrays import rules
 from jaxpoly._runtime.compiling import Tree, jitted
-from jaxpoly._runtime.rows import from_rows
-from jaxpoly._runtime.tiles import by_vmap, in_tiles, over_tile, tile_rows
+from jaxpoly._runtime.rows import from_rows, row_width
+from jaxpoly._runtime.tiles import by_vmap, in_tiles, over_tile
+
+FEW = 2**11  # points in a batch, for which a shortcut would not repay compiling it
 
 
 def run(function: Callable, static: tuple, args: Tree, batch: tuple[int, ...]) -> Tree:
@@ -35,7 +37,7 @@ def with_quick_vmap(plain: Callable, on_tile: Callable[[Tree], Tree], args: Tree
     def rule(count: int, batched: list, args: Tree) -> tuple[Tree, Tree]:
         rows = jax.tree.map(lambda a, has_axis: a if has_axis else a[None], args, batched[0])
         with rules(jax_ops):
-            if count <= tile_rows(rows) or jax.default_backend() != "cpu":
+            if count * row_width(rows) < FEW or jax.default_backend() != "cpu":
                 result = over_tile(plain, rows)
             else:
                 result = in_tiles(on_tile, rows, count)

@@ -1,5 +1,4 @@
 from jaxpoly._command import execute
-from jaxpoly.biasvar._main import main
 
 if __name__ == "__main__":
-    execute(main)
+    execute("jaxpoly.biasvar._main")

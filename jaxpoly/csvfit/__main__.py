@@ -5,6 +5,4 @@ from jaxpoly._command import execute
 if __name__ == "__main__":
     # Arrow's own allocator clears large blocks ahead of need, which doubles the time of one read.
     os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
-    from jaxpoly.csvfit._main import main
-
-    execute(main)
+    execute("jaxpoly.csvfit._main")

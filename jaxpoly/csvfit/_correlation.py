@@ -3,7 +3,7 @@
 import math
 
 import numpy as np
-from scipy import special
+import scipy
 
 import jaxpoly as jp
 from jaxpoly.csvfit._model import Points
@@ -29,7 +29,7 @@ def residual_correlation(points: Points, fit: jp.Fit) -> float | None:
         return None
     correlation = 1 - np.sum(np.diff(residuals) ** 2) / (2 * np.sum(residuals**2))
     # Each smooth term of the fit takes up some of the correlation that chance would give.
-    by_chance = (1 - unknowns) / rows - special.ndtri(FALSE_ALARMS) / math.sqrt(rows)
+    by_chance = (1 - unknowns) / rows - scipy.special.ndtri(FALSE_ALARMS) / math.sqrt(rows)
     return float(correlation) if correlation > max(by_chance, LEAST_CORRELATION) else None
 
 

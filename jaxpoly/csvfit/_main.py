@@ -1,8 +1,11 @@
 """Read a file, fit it, and report."""
 
+import functools
+import importlib
 from pathlib import Path
 
 from jaxpoly._runtime.routes import uncompiled
+from jaxpoly._runtime.threads import in_background
 from jaxpoly._tables.table import read_table
 from jaxpoly.csvfit._analysis import Analysis, analyse
 from jaxpoly.csvfit._json import as_object
@@ -12,7 +15,9 @@ from jaxpoly.csvfit._report import as_text, x_name
 
 def main(argv: list[str]) -> None:
     args = parse(argv)
-    table = read_table(args.file, args.x, args.y, args.sigma, reading_options(args))
+    read = functools.partial(read_table, args.file, args.x, args.y, args.sigma, reading_options(args))
+    # Arrow reads without the GIL, which leaves time for the slowest import.
+    table = in_background(read, meanwhile=lambda: importlib.import_module("scipy.special"))
     if args.save and table.origin:
         raise ValueError(
             f"--save: x has more digits than a saved fit holds. Take {table.origin} off it first"

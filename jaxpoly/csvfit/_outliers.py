@@ -12,7 +12,7 @@ import math
 from typing import NamedTuple
 
 import numpy as np
-from scipy import special
+import scipy
 
 import jaxpoly as jp
 from jaxpoly.csvfit._model import USUAL_MAX_DEGREE, Model, Points
@@ -66,7 +66,7 @@ def find_outliers(points: Points, model: Model) -> np.ndarray:
             break
     assert clean is not None
 
-    limit = -special.stdtrit(float(clean.fit.dof), FALSE_ALARMS / (2 * len(points.x)))
+    limit = -scipy.special.stdtrit(float(clean.fit.dof), FALSE_ALARMS / (2 * len(points.x)))
     # The curve's own error only lowers a score, so few rows need it worked out.
     far = np.flatnonzero(np.abs(points.residuals(clean.fit)) > limit * clean.scatter)
     known_x = np.unique(searched.without(clean.suspects).x)
@@ -171,4 +171,4 @@ def _chance_of_gain(better: _Trial, other: _Trial) -> float:
     dof, spent = float(better.fit.dof), float(other.fit.dof - better.fit.dof)
     gain = other.scatter / better.scatter
     ratio = (gain * gain * (dof + spent) - dof) / spent
-    return float(special.fdtrc(spent, dof, max(ratio, 0.0)))
+    return float(scipy.special.fdtrc(spent, dof, max(ratio, 0.0)))

@@ -12,7 +12,6 @@ from typing import NamedTuple
 import jax
 import jax.numpy as jnp
 from jax import lax
-from jax.scipy.linalg import solve_triangular
 
 from jaxpoly._types import Array
 
@@ -88,7 +87,9 @@ def _by_svd(features: Array, y: Array, ridge: Array | float) -> Attempt:
 
 def _inverted(upper: Array, worst: float) -> tuple[Array, Array]:
     """A triangle's inverse, and whether its condition is below `worst` with columns of size 1."""
-    inverse = solve_triangular(upper, jnp.eye(len(upper), dtype=upper.dtype))
+    inverse = lax.linalg.triangular_solve(
+        upper, jnp.eye(len(upper), dtype=upper.dtype), left_side=True
+    )
     squared = len(upper) * _dot((upper**2).sum(0), (inverse**2).sum(1))
     ok = squared < worst**2
     return jnp.where(ok, inverse, 0), ok
