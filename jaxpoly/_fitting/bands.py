@@ -26,10 +26,9 @@ class Band(NamedTuple):
     noise: sigmas.Profile | np.ndarray  # a new point's sigma, over that of weight 1
 
     def half_width(self, u: np.ndarray) -> np.ndarray:
-        error = numpy_ops.length(newton.rows_at(self.form, u))
         follows_x = isinstance(self.noise, sigmas.Profile)
         noise = sigmas.sigma_at(self.noise, u) if follows_x else self.noise  # type: ignore[arg-type]
-        return self.width * np.hypot(error, noise)  # type: ignore[arg-type]
+        return self.width * numpy_ops.length(newton.rows_at(self.form, u), noise)
 
 
 def checked(absolute_sigma: bool, level: object, kind: object, derived: bool) -> How:

@@ -2,6 +2,7 @@
 
 import functools
 
+import jax
 import numpy as np
 
 from jaxpoly._runtime import long_series, numpy_ops, routes
@@ -9,7 +10,7 @@ from jaxpoly._runtime.pieces import slices
 from jaxpoly._runtime.threads import in_threads
 from jaxpoly._solver import leave_one_out, newton
 from jaxpoly._solver.factor import lowered
-from jaxpoly._solver.points import height_of, screened, zeroed
+from jaxpoly._solver.points import Points, height_of, is_present, screened, zeroed
 from jaxpoly._solver.sigmas import sampled
 from jaxpoly._solver.summary import Summary, summarise
 
@@ -22,22 +23,27 @@ def summary(problem: routes.Problem) -> Summary:
     """Fit the condensed series, and put back what that does not know about the whole one."""
     lost = long_series.condensed(problem.series, problem.model.degree, with_misfit=True)
     short = routes.run(_plain, problem._replace(series=lost.series))
-    unit, sigmas = np.array(1.0), None
+    (least, greatest), sigmas = short.domain, None
     with np.errstate(all="ignore"):
         if problem.series.sigma is not None:
-            points = screened(numpy_ops, problem.series)
-            unit, sigmas = np.array(points.unit), sampled(numpy_ops, points, short.curve.origin)
-        ratio = unit / short.unit  # a point of weight 1 is now one of the whole series
-        misfit = np.hypot(short.misfit * ratio, lost.misfit * unit)
-        least, greatest = short.domain
+            present = is_present(np, *problem.series[:3])
+            whole = problem.series._replace(ridge=None)
+            whole = whole if present.all() else jax.tree.map(lambda a: a.compress(present), whole)
+            points = Points(whole, None, None, short.unit, len(whole.x), np.True_)
+            sigmas = sampled(numpy_ops, points, short.curve.origin)
+        else:  # the short series has sigmas of its own, and a point of weight 1 is to have 1
+            ratio = 1 / short.unit
+            misfits = {
+                name: getattr(short, name) * ratio for name in ("unit", "misfit", "variation")
+            }
+            short = short._replace(curve=short.curve.reweighted(ratio), **misfits)
+        misfit = np.hypot(short.misfit, lost.misfit * short.unit)
         return short._replace(
-            curve=short.curve.reweighted(ratio),
             domain=np.array([min(least, lost.least), max(greatest, lost.greatest)]),
             dof=short.dof + lost.points,
-            unit=unit[()],
             misfit=misfit,
             scatter=misfit,
-            variation=np.hypot(short.variation * ratio, lost.misfit * unit),
+            variation=np.hypot(short.variation, lost.misfit * short.unit),
             sigmas=sigmas,
         )
 

@@ -11,7 +11,7 @@ import numpy as np
 from jaxpoly._runtime import numpy_ops
 from jaxpoly._runtime.numpy_ops import some_lanes
 
-TOLERANCE = 4 * np.finfo(float).eps
+TOLERANCE = 32 * np.finfo(float).eps
 MOST_STEPS = 500  # most roots take under ten
 
 
@@ -44,7 +44,7 @@ def _step(state: np.ndarray, function: Callable) -> tuple[np.ndarray, np.ndarray
     ratio = at_new / at_b
     same_side = ratio > 0
     # Scaling the end that stays pulls the next guess across the root.
-    at_a = np.where(same_side, at_a * np.where(ratio < 0.9, 1 - ratio, 0.1), at_b)
+    at_a = np.where(same_side, at_a * np.fmax(1 - ratio, 0.1), at_b)
     a = np.where(same_side, a, b)
     # The secant through the last two guesses says how far there is still to go.
     remaining = np.fmin(np.abs((new - b) * ratio / (1 - ratio)), np.abs(new - a))

@@ -107,7 +107,7 @@ def sums(*terms: Array) -> list[Array]:
 
 
 def counts(*flags: Array) -> list[Array]:
-    return sums(*[a.astype(int) for a in flags])
+    return [a.astype(int) for a in sums(*[a.astype("int32") for a in flags])]
 
 
 def dots(weight: Array | None, a: Array, *others: Array) -> list[Array]:
@@ -135,14 +135,11 @@ def median(values: Array, among: Array) -> Array:
 
 
 def arg_greatest(values: Array) -> tuple[Array, Array]:
-    (greatest,) = reduce.maxima(values, axis=0)
-    # XLA may compute the values twice, and round them differently.
-    places = jnp.where(
-        values >= greatest * (1 - 4 * epsilon(values)),
-        lax.broadcasted_iota(int, values.shape, 0),
-        0,
-    )
-    return reduce.maxima(places, axis=0)[0], greatest
+    """In one sweep: each value carries its place in its last bits, which only breaks near ties."""
+    integers, mask = np.dtype(f"i{values.dtype.itemsize}"), (1 << len(values).bit_length()) - 1
+    marked = values.view(integers) & ~mask | lax.broadcasted_iota(integers, values.shape, 0)
+    greatest = reduce.maxima(marked.view(values.dtype), axis=0)[0].view(integers)
+    return greatest & mask, (greatest & ~mask).view(values.dtype)
 
 
 def pick(values: Array, place: Array) -> Array:
@@ -165,6 +162,16 @@ def group_sums(values: Array, group: Array) -> Array:
 
 def group_values(values: Array, group: Array) -> Array:
     return jnp.zeros_like(values).at[group, *jnp.indices(group.shape)[1:]].set(constant(values))
+
+
+def first_axis_last(rows: Array) -> Array:
+    def moved() -> Array:
+        return jnp.moveaxis(rows, 0, -1)
+
+    if len(rows) == 1 or not rows.size:
+        return moved()
+    # In a caller's own program XLA drops barriers, but it never fuses across a conditional.
+    return lax.cond(rows.ravel()[0] > 0, moved, lambda: stored(moved()))
 
 
 def joined(*arrays: Array, axis: int = 0) -> Array:

@@ -151,11 +151,14 @@ def dots(weight: np.ndarray | None, a: np.ndarray, *others: np.ndarray) -> list[
     return [np.einsum("n...,n...->...", a, b) for b in others]
 
 
-def length(values: np.ndarray) -> np.ndarray:
+def length(values: np.ndarray, also: np.ndarray | float = 0.0) -> np.ndarray:
     """The root of the sum of squares, with no overflow."""
+    squares = np.einsum("n...,n...->...", values, values) + also * also
+    if surely((squares > _SMALLEST_NORMAL / _EPSILON) & (squares < np.inf)):
+        return sqrt(squares)
     largest = abs(values).max(0)
     scaled = values / where(largest > 0, largest, 1.0)
-    return largest * total(scaled * scaled) ** 0.5
+    return np.hypot(largest * sqrt(total(scaled * scaled)), also)
 
 
 def extremes(values: np.ndarray, among: np.ndarray | None) -> tuple[np.ndarray, np.ndarray]:
@@ -215,6 +218,11 @@ def group_values(values: np.ndarray, group: np.ndarray) -> np.ndarray:
     shared = np.zeros(values.shape)
     np.put_along_axis(shared, group, values, 0)
     return shared
+
+
+def first_axis_last(rows: np.ndarray) -> np.ndarray:
+    """A copy, so that it is transposed once and not at each use."""
+    return np.ascontiguousarray(rows.transpose(*range(1, rows.ndim), 0))
 
 
 def joined(*arrays: np.ndarray, axis: int = 0) -> np.ndarray:
@@ -316,13 +324,22 @@ def overlaps(weight: np.ndarray | None, a: np.ndarray, rows: Stack) -> Stack:
     if not isinstance(rows, np.ndarray):
         return dots(weight, a, *rows)
     a = a if weight is None else weight * a
-    return rows.dot(a) if a.ndim == 1 else np.einsum("knl,nl->kl", rows, a)
+    if a.ndim == 1 or (rows.shape[-1] == 1 and len(rows) * a.size <= LONGEST_PRODUCT):
+        return rows.reshape(len(rows), len(a)).dot(a)
+    return np.einsum("knl,nl->kl", rows, a)
 
 
 def combine(amounts: Stack, rows: Stack) -> np.ndarray:
     """Σₖ amounts[k]·rows[k]."""
     if len(rows) and not amounts[0].ndim:
         return np.asarray(amounts).dot(rows)
+    if type(rows) is np.ndarray and rows.ndim == 3:
+        shared = rows.shape[-1] == 1 and rows[..., 0].size * amounts[-1].size <= LONGEST_PRODUCT
+        return (
+            rows[..., 0].T @ stack(amounts)
+            if shared
+            else np.einsum("kl,knl->nl", stack(amounts), rows)
+        )
     return combine_alike(amounts, rows)
 
 

@@ -14,7 +14,8 @@ from jaxpoly._runtime.tiles import in_tiles, over_tile, tile_rows
 
 # Numbers in an array. NumPy's should fit a cache. A program's should repay the cost of a call.
 NUMPY_PIECE = 2**16
-COMPILED_PIECE = 2**18
+COMPILED_PIECE, SMALLEST_PIECE = 2**18, 2**17
+FEWEST_PIECES = 3  # so that no core is left long with the last one
 
 
 def in_numpy(
@@ -31,10 +32,12 @@ def in_numpy(
 
 def compiled(function: Callable, static: tuple[Hashable, ...], rows: Tree, count: int) -> Tree:
     """`function(*static, jax_ops, *lanes)`, in float64."""
-    tile = tile_rows(rows)
-    size = tile * max(COMPILED_PIECE // (tile * row_width(rows)), 1)
-    while size > count:  # few sizes, since each has to be compiled
-        size = max(size // 4 // tile * tile or size // 4, 1)
+    tile, width = tile_rows(rows), row_width(rows)
+    size = tile * 2 ** max((COMPILED_PIECE // (tile * width)).bit_length() - 1, 0)
+    while size > count or (
+        size * FEWEST_PIECES > count and size * width > SMALLEST_PIECE and size > 1
+    ):
+        size //= 2  # few sizes, since each has to be compiled
     piece = program(_tiled, (function, static, size), (some_rows(rows, slice(size)),))
     return in_pieces(piece, rows, count, size)
 

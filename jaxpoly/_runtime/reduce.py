@@ -27,8 +27,7 @@ def sums(*terms: Array, axis: int = -1) -> list[Array]:
 def maxima(*terms: Array, axis: int = -1) -> list[Array]:
     """As `sums`, for the greatest entry. It sets scales, so it has no gradient."""
     operands = lax.stop_gradient(list(terms))
-    least = -np.inf if terms[0].dtype.kind == "f" else 0
-    return _reduce(operands, lambda a, b: lax.select(a > b, a, b), least, axis % terms[0].ndim)
+    return _reduce(operands, lambda a, b: lax.select(a > b, a, b), -np.inf, axis % terms[0].ndim)
 
 
 @functools.partial(jax.custom_jvp, nondiff_argnums=(0,))
@@ -58,7 +57,9 @@ def _reduce(operands: list[Array], join: Callable, neutral: float, axis: int) ->
     folded = [
         a.reshape(*shape[:axis], fold, whole // fold, *shape[axis + 1 :]) for a in part(0, whole)
     ]
-    totals = _reduce(lax.reduce(folded, start, join_each, [axis]), join, neutral, axis)
+    # The barrier keeps XLA from joining the two reductions up again.
+    parts = lax.optimization_barrier(lax.reduce(folded, start, join_each, [axis]))
+    totals = _reduce(parts, join, neutral, axis)
     if whole == length:
         return totals
     return join_each(totals, _reduce(part(whole, length), join, neutral, axis))

@@ -38,12 +38,7 @@ def from_rows(xp: Namespace, tree: Tree, batch: tuple[int, ...]) -> Tree:
 
 def in_lanes(xp: Namespace, function: Callable, rows: Tree) -> Tree:
     """Call a function of lanes on rows."""
-
-    def to_lanes(array: Array) -> Array:
-        lanes = array.transpose(*range(1, array.ndim), 0)
-        return np.ascontiguousarray(lanes) if isinstance(lanes, np.ndarray) else lanes
-
-    result = function(xp, *jax.tree.map(to_lanes, rows))
+    result = function(xp, *jax.tree.map(xp.first_axis_last, rows))
     return jax.tree.map(lambda lanes: lanes.transpose(-1, *range(lanes.ndim - 1)), result)
 
 

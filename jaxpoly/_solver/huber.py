@@ -14,8 +14,8 @@ from jaxpoly._types import Array, Namespace
 
 EDGE = 1.345  # standard deviations: 95% as efficient as least squares on normal errors
 NORMAL_MEDIAN = 0.6744897501960817  # of |z|, which turns a median residual into a deviation
-SETTLED = 0.7  # a step of less than epsilon to this power, in deviations, is the last
-MOST_ROUNDS = 5000  # most series take 30; an outlier of high leverage can take thousands
+SETTLED = 0.65  # a step of less than epsilon to this power, in deviations, is the last
+USUAL_ROUNDS, MOST_ROUNDS = 60, 5000  # most take 30; an outlier of high leverage takes thousands
 
 
 class _Data(NamedTuple):
@@ -28,8 +28,13 @@ class _Data(NamedTuple):
     hopeless: Array
 
 
-def huber(xp: Namespace, model: Model, points: Points, solved: Factored) -> tuple[Factored, Array]:
-    """The robust fit, and the misfit that gives its uncertainty as a plain one would."""
+def huber(
+    xp: Namespace, model: Model, points: Points, solved: Factored, patient: bool
+) -> tuple[Factored, Array]:
+    """The robust fit, and the misfit that gives its uncertainty as a plain one would.
+
+    Unless it is `patient`, a fit that is slow to settle is not `ok`.
+    """
     solution, basis = solved.solution, at_the_points(xp, solved)
     root = 1.0 if points.weight is None else xp.safe_sqrt(points.weight)
     inverse_norms = xp.stack(solution.inverse_norms)
@@ -49,7 +54,10 @@ def huber(xp: Namespace, model: Model, points: Points, solved: Factored) -> tupl
         step, size = xp.sums(abs(following - amounts) * lengths, abs(following) * lengths)
         return following, data.hopeless | ~(step > eps**SETTLED * edge + 8 * eps * size)
 
-    amounts = xp.fixed_point(round_, xp.stack(solution.amounts), data, MOST_ROUNDS)
+    amounts = xp.fixed_point(
+        round_, xp.stack(solution.amounts), data, MOST_ROUNDS if patient else USUAL_ROUNDS
+    )
+    ok = solved.ok if patient else solved.ok & round_(amounts, data)[1]
     fitted, pull, edge = pulled_in(amounts, data)
     count = xp.like(xp.maximum(points.used, 1), edge)
     inside = zeroed(xp, points.present, xp.like(abs(data.y - fitted) <= edge, edge))
@@ -57,5 +65,5 @@ def huber(xp: Namespace, model: Model, points: Points, solved: Factored) -> tupl
     correction = 1 + model.unknowns / count * (1 - share) / share
     residual = solved.y - xp.combine(amounts, basis)
     solution = solution._replace(amounts=amounts, residual=residual)
-    robust = solved._replace(solution=solution, ok=solved.ok & (edge < math.inf))
+    robust = solved._replace(solution=solution, ok=ok & (edge < math.inf))
     return robust, xp.length(pull) * correction / share

@@ -65,7 +65,7 @@ def interpolate(xp: Namespace, u: Array, trust: Array, rows: Stack, size: int) -
     def chosen(product: Array) -> tuple:
         """`product` is of each candidate's trust and its distances to the nodes so far."""
         place, greatest = xp.arg_greatest(product)
-        node = _Node(place, xp.pick(u, place), 1 / xp.where(greatest > 0, greatest, 1.0))
+        node = _Node(place, xp.stored(xp.pick(u, place)), 1 / xp.where(greatest > 0, greatest, 1.0))
         return (product, node), node
 
     def following(state: tuple, _: int) -> tuple:

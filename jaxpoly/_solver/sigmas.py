@@ -19,7 +19,7 @@ SMOOTH = 0.6
 
 
 class Sigmas(NamedTuple):
-    """In units of the least sigma."""
+    """In units of the sigma of a point of weight 1."""
 
     u: Array  # of some of the points, the first and the last among them
     values: Array  # 0 at a gap

@@ -62,7 +62,7 @@ def summarise(
     typical = xp.constant(xp.median(series.y, points.present)) if robust else None
     solved = factor(xp, model, passes, points, typical=typical, also_at=also_at)
     if robust:
-        solved, scatter = huber(xp, model, points, solved)
+        solved, scatter = huber(xp, model, points, solved, patient=passes > 1)
 
     curve = _curve(xp, model, points, solved, also_at)
     misfit, variation = misfits(xp, model, points, solved.y, solved.solution.residual)

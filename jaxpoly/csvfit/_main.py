@@ -15,7 +15,9 @@ from jaxpoly.csvfit._report import as_text, x_name
 
 def main(argv: list[str]) -> None:
     args = parse(argv)
-    read = functools.partial(read_table, args.file, args.x, args.y, args.sigma, reading_options(args))
+    read = functools.partial(
+        read_table, args.file, args.x, args.y, args.sigma, reading_options(args)
+    )
     # Arrow reads without the GIL, which leaves time for the slowest import.
     table = in_background(read, meanwhile=lambda: importlib.import_module("scipy.special"))
     if args.save and table.origin:
