@@ -25,6 +25,8 @@ from jaxpoly._runtime.rows import as_rows
 from jaxpoly._solver.summary import Summary
 from jaxpoly._types import Array, Namespace
 
+PIECE = 2**16  # x at a time, for one fit, so that they stay in a cache
+
 
 def as_x(x: object, epoch: np.datetime64 | None, name: str = "x") -> Unwrapped:
     """New x as numbers. A fit on dates takes dates, ISO text, or days since its epoch."""
@@ -123,10 +125,10 @@ def like_the_caller(result: Tree, *arrays: Array) -> Tree:
 
 def _of_one(function: Callable, static: tuple, xp: Namespace, fit: Summary, points: Tree) -> Tree:
     """A long NumPy x goes in pieces that fit a cache."""
-    if xp is jax_ops or (count := len(points[0])) <= pieces.NUMPY_PIECE:
+    if xp is jax_ops or (count := len(points[0])) <= PIECE:
         return routes.each_series(function, static, xp, (fit, *points), ())
     piece = functools.partial(_of_one, function, static, xp, fit)
-    return pieces.in_pieces(piece, points, count, pieces.NUMPY_PIECE)
+    return pieces.in_pieces(piece, points, count, PIECE)
 
 
 def _rows(xp: Namespace, fit: Summary, batch: tuple[int, ...]) -> Summary:

@@ -16,7 +16,7 @@ from jaxpoly._solver.summary import Summary
 from jaxpoly._text.numbers import exactly, significant
 from jaxpoly._types import Array, Namespace
 
-PIECE = 2**17  # numbers in the largest array, of which the search uses a row at a time
+PIECE = 2**19  # numbers in the largest array, of which the search uses a row at a time
 
 
 class Inverse(NamedTuple):

@@ -215,6 +215,7 @@ def scan(
 ) -> tuple[State, Data]:
     if size <= _unrolled.get():
         return numpy_ops.scan(step, state, first, size)
+    step = jax.jit(step)  # so that it is traced once for each set of shapes
     state = _as_after_a_step(lambda *args: step(*args)[0], state)
     last, rest = lax.scan(step, state, jnp.arange(1, size))  # type: ignore[arg-type]
     return last, jax.tree.map(
@@ -227,10 +228,7 @@ def unfold(step: Callable[[State, int], State], first: State, size: int) -> tupl
 
 
 def repeat(step: Callable[[State, int], State], state: State, size: int) -> State:
-    if size <= _unrolled.get():
-        return functools.reduce(step, range(1, size), state)
-    state = _as_after_a_step(step, state)
-    return lax.scan(lambda state, k: (step(state, k), None), state, jnp.arange(1, size))[0]
+    return scan(lambda state, k: (step(state, k), None), state, None, size)[0]
 
 
 def history(size: int, row: Array) -> Stack:
@@ -311,11 +309,17 @@ def fixed_point(
 
 def _as_after_a_step(step: Callable, state: State) -> State:
     """Give a loop's first state the shapes, and the devices, that the later ones have."""
-    for _ in range(2):  # what varies reaches some fields only at the second step
+    leaves, structure = jax.tree.flatten(state)
+    while True:  # what varies reaches some fields only at the second step
         after = jax.make_jaxpr(step)(state, jnp.array(1)).out_avals
-        leaves, structure = jax.tree.flatten(state)
-        state = structure.unflatten(map(as_type, leaves, after))
-    return state
+        wider = list(map(as_type, leaves, after))
+        state = jax.tree.unflatten(structure, wider)
+        if all(
+            np.shape(a) == b.shape and _varying(jax.typeof(a)) == _varying(b)
+            for a, b in zip(leaves, after, strict=True)
+        ):
+            return state
+        leaves = wider
 
 
 def as_type(value: Array, kind: jax.core.ShapedArray) -> Array:

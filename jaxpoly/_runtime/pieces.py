@@ -13,7 +13,7 @@ from jaxpoly._runtime.threads import in_threads
 from jaxpoly._runtime.tiles import in_tiles, over_tile, tile_rows
 
 # Numbers in an array. NumPy's should fit a cache. A program's should repay the cost of a call.
-NUMPY_PIECE = 2**16
+NUMPY_PIECE = 2**17
 COMPILED_PIECE, SMALLEST_PIECE = 2**18, 2**17
 FEWEST_PIECES = 3  # so that no core is left long with the last one
 
