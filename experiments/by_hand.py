@@ -7,7 +7,7 @@ import jaxpoly as jp
 
 
 def bias2_and_variance(degree: int, trials: int = 100_000) -> tuple[float, float]:
-    grid = (jnp.arange(200) + 0.5) / 40  # where the fits are tested
+    grid = (jnp.arange(200.0) + 0.5) / 40  # where the fits are tested
 
     def fitted_curve(x: jax.Array) -> jax.Array:
         return jnp.asarray(jp.predict(jp.solve(x, 1 / (1 + x), degree), grid))

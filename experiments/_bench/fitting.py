@@ -18,6 +18,8 @@ NORMAL = "normal equations"
 
 
 def one_series() -> Iterator[Case]:
+    ours: Callable
+    peer: Callable
     for points, degree in (10, 1), (30, 6), (100, 3), (1000, 3), (10**4, 10):
         args = *data(points), degree
         work = f"solve, {points:,} points, degree {degree}"
@@ -111,7 +113,7 @@ def after_a_fit() -> Iterator[Case]:
         "deriv and its interval, 100,000 quadratics",
         lambda: fits.deriv().interval(0.5),
         "NumPy on coef and cov",
-        call(_slope_interval, fits.coef, fits.cov, 0.5),
+        call(_slope_interval, np.asarray(fits.coef), np.asarray(fits.cov), 0.5),
     )
     time = np.arange(120.0)
     cube = xr.DataArray(data(120, 90, 180, gaps=0.05)[1], {"time": time}, ("time", "lat", "lon"))
@@ -122,6 +124,7 @@ def after_a_fit() -> Iterator[Case]:
 
 
 def textbook() -> Iterator[Case]:
+    ours: Callable
     coef = np.ones(4)
     for points in 50, 10**6:
         (x, y), size = data(points), f"{points:,} points"

@@ -103,7 +103,7 @@ def bootstrap() -> Iterator[Case]:
     ):
         yield Case(
             f"bootstrap of {name}, 2,000 rounds of 300 rows",
-            call(jp.bootstrap, *train, test=test, trials=TRIALS, **ours),  # type: ignore[arg-type]
+            call(jp.bootstrap, *train, test=test, trials=TRIALS, **ours),
             "mlxtend",
             call(bias_variance_decomp, model, *columns, loss="mse", num_rounds=TRIALS),
         )

@@ -24,6 +24,8 @@ from jaxpoly._solver.factor import Model
 from jaxpoly._solver.points import Series, is_present
 from jaxpoly._types import Array
 
+MOST_AXES = 64  # as in NumPy
+
 
 def model_of(degree: object, intercept: object) -> Model:
     """From a degree, or from a list of powers."""
@@ -78,7 +80,7 @@ def require(ok: Array, problem: Problem, needed: int | None = None) -> None:
         return
     series, model = jax.tree.map(on_host, problem.series), problem.model
     present = is_present(np, *series[:3])
-    checks.check_values(*series[:3], present)
+    checks.check_values(series.x, series.y, series.sigma, present)
     if needed:
         raise ValueError(f"validating needs {needed} usable points, and there are {present.sum()}")
     x = (series.x if series.x_low is None else series.x + 1j * series.x_low)[present]
@@ -117,7 +119,7 @@ def _converted(
     x: object, y: object, sigma: object, ridge: Array | None, axis: int | str, takes_dates: bool
 ) -> tuple:
     if not isinstance(axis, str):
-        axis = checks.whole_number("axis", axis, -np._core.multiarray.MAXDIMS, math.inf)
+        axis = checks.whole_number("axis", axis, -MOST_AXES, MOST_AXES)
     axis, named = labels.aligned(axis, x=x, y=y, sigma=sigma)
     given, epoch = dates.unwrapped_x("x", named["x"]), None
     if takes_dates and given.values.dtype.kind == "M":
@@ -130,9 +132,7 @@ def _converted(
     if not -max(a.ndim for a in arrays) <= axis < max(1, *(a.ndim for a in arrays)) and axis != -1:
         raise ValueError(f"axis={axis} is out of range for y of shape {values.shape}")
 
-    def arranged(array: Array | None) -> Array | None:
-        if array is None:
-            return None
+    def arranged(array: Array) -> Array:
         if array.ndim > 1 and axis != -1:
             if not -array.ndim <= axis < array.ndim:
                 raise ValueError(f"axis={axis} is out of range for the shape {array.shape}")
@@ -142,8 +142,10 @@ def _converted(
         return cast(array, dtype)
 
     with rules(xp):
-        high, low = map(arranged, high_and_low(given, dtype))
+        high, low = high_and_low(given, dtype)
+        high, low = arranged(high), low if low is None else arranged(low)
         if sigmas is not None and not sigmas.ndim and high.ndim:
             sigmas = sigmas.repeat(high.shape[-1])
+        sigmas = sigmas if sigmas is None else arranged(sigmas)
         ridge = None if ridge is None else cast(ridge, dtype)
-        return xp, Series(high, arranged(values), arranged(sigmas), ridge, low), epoch
+        return xp, Series(high, arranged(values), sigmas, ridge, low), epoch

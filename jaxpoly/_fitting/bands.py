@@ -9,7 +9,7 @@ from jaxpoly._fitting import curve
 from jaxpoly._runtime import numpy_ops
 from jaxpoly._solver import newton, sigmas
 from jaxpoly._solver.summary import Summary
-from jaxpoly._types import Namespace
+from jaxpoly._types import Array, Namespace
 
 
 class How(NamedTuple):
@@ -25,10 +25,10 @@ class Band(NamedTuple):
     width: np.ndarray  # the quantile, times the deviation of a y of weight 1; NaN if unknown
     noise: sigmas.Profile | np.ndarray  # a new point's sigma, over that of weight 1
 
-    def half_width(self, u: np.ndarray) -> np.ndarray:
-        follows_x = isinstance(self.noise, sigmas.Profile)
-        noise = sigmas.sigma_at(self.noise, u) if follows_x else self.noise  # type: ignore[arg-type]
-        return self.width * numpy_ops.length(newton.rows_at(self.form, u), noise)
+    def half_width(self, u: Array) -> np.ndarray:
+        noise = self.noise
+        noise = sigmas.sigma_at(noise, u) if isinstance(noise, sigmas.Profile) else noise
+        return self.width * numpy_ops.length(np.asarray(newton.rows_at(self.form, u)), noise)
 
 
 def checked(absolute_sigma: bool, level: object, kind: object, derived: bool) -> How:
@@ -67,7 +67,7 @@ def bounds(
     x: np.ndarray,
     x_low: np.ndarray | None,
     sigma: np.ndarray | None = None,
-) -> tuple[np.ndarray, np.ndarray]:
+) -> tuple[Array, Array]:
     """`sigma` is the new point's own."""
     around = band(how, fit if sigma is None else fit._replace(sigmas=None))
     around = around if sigma is None else around._replace(noise=sigma / fit.unit)

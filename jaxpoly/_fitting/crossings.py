@@ -15,6 +15,7 @@ from jaxpoly._fitting.roots import root_between, roots_within
 from jaxpoly._runtime import numpy_ops
 from jaxpoly._runtime.numpy_ops import some_lanes
 from jaxpoly._solver import newton
+from jaxpoly._types import Array
 
 ROUNDING = 16 * np.finfo(float).eps  # of the curve's height: a miss of this much is a touch
 
@@ -28,13 +29,13 @@ MOST_STEPS = 400
 class Miss(NamedTuple):
     """By how much the curve, in Newton's form, misses y."""
 
-    nodes: np.ndarray
-    gains: np.ndarray
-    coef: np.ndarray
+    nodes: Array
+    gains: Array
+    coef: Array
     y: np.ndarray
 
     def __call__(self, u: np.ndarray) -> np.ndarray:
-        return newton.horner(self.nodes, self.gains, self.coef, u) - self.y
+        return np.asarray(newton.horner(self.nodes, self.gains, self.coef, u)) - self.y
 
 
 class BandMiss(NamedTuple):
@@ -105,7 +106,7 @@ def _monotonic_stretches(miss: Miss, ends: np.ndarray) -> np.ndarray:
         return ends
     middle, half = ends.mean(0), (ends[1] - ends[0]) / 2
     places = chebyshev.chebpts1(degree + 1)
-    heights = miss._replace(y=miss.coef[0])(middle + half * places[:, None])
+    heights = miss._replace(y=np.asarray(miss.coef[0]))(middle + half * places[:, None])
     derivatives = [np.linalg.inv(chebyshev.chebvander(places, degree)) @ heights]
     for _ in range(degree - 1):
         derivatives.append(chebyshev.chebder(derivatives[-1] / np.abs(derivatives[-1]).max(0)))

@@ -74,10 +74,10 @@ def from_start(function: Callable, fit: Summary, start: Unwrapped) -> Tree:
 def of_each(function: Callable, static: tuple, fit: Summary, *common: Array) -> Tree:
     """`function(*static, xp, fit, *common)` for each series."""
     xp, dtype = working_type(fit.coef, *common)
-    args, batch = (_in_dtype(xp, fit, dtype), *(cast(a, dtype) for a in common)), fit.ok.shape
-    if batch:
-        with rules(xp):
-            args = _rows(xp, args[0], batch), *(a[None] for a in args[1:])
+    fit, batch = _in_dtype(xp, fit, dtype), fit.ok.shape
+    with rules(xp):
+        shared = [cast(a[None] if batch else a, dtype) for a in common]
+        args = _rows(xp, fit, batch) if batch else fit, *shared
     return routes.each_series(function, static, xp, args, batch)
 
 

@@ -31,7 +31,7 @@ def read_backwards(
     how: bands.How, fit: Summary, y: np.ndarray, between: object, epoch: np.datetime64 | None
 ) -> Inverse:
     """`Fit.invert`. Every pair of a series and a y is a row."""
-    ends = fit.domain if between is None else _two_x(between, epoch)
+    ends = np.asarray(fit.domain) if between is None else _two_x(between, epoch)
     has_own_axis = bool(fit.ok.ndim and y.ndim)  # as in fit(x), the last axis of y is its own
     shape = checks.batch_shape(fit=fit.ok.shape + (1,) * has_own_axis, y=y.shape)
     checks.check_size("the size of the result", count := math.prod(shape))

@@ -4,7 +4,7 @@ The method of false position, with the scaling of N. Anderson and Å. Björck (1
 method of regula falsi type for computing a root of an equation, BIT 13.
 """
 
-from collections.abc import Callable
+from typing import Protocol
 
 import numpy as np
 
@@ -15,7 +15,13 @@ TOLERANCE = 32 * np.finfo(float).eps
 MOST_STEPS = 500  # most roots take under ten
 
 
-def roots_within(function: Callable, edges: np.ndarray, values: np.ndarray) -> np.ndarray:
+class Function(Protocol):
+    """A named tuple of arrays with lanes, so that finished lanes can be left behind."""
+
+    def __call__(self, u: np.ndarray, /) -> np.ndarray: ...
+
+
+def roots_within(function: Function, edges: np.ndarray, values: np.ndarray) -> np.ndarray:
     """A root between each two edges at which the values have opposite signs, and NaN elsewhere."""
     edges, signs = np.broadcast_to(edges, values.shape), np.sign(values)
     roots = np.full(values[1:].shape, np.nan)
@@ -26,18 +32,15 @@ def roots_within(function: Callable, edges: np.ndarray, values: np.ndarray) -> n
 
 
 def root_between(
-    function: Callable, a: np.ndarray, b: np.ndarray, at_a: np.ndarray, at_b: np.ndarray
+    function: Function, a: np.ndarray, b: np.ndarray, at_a: np.ndarray, at_b: np.ndarray
 ) -> np.ndarray:
-    """A root in each lane, where the function has opposite signs at a and b.
-
-    The function is a named tuple of arrays with lanes, so that finished lanes can be left behind.
-    """
+    """A root in each lane, where the function has opposite signs at a and b."""
     if not len(a):
         return a
     return numpy_ops.fixed_point(_step, np.stack([a, b, at_a, at_b]), function, MOST_STEPS)[1]
 
 
-def _step(state: np.ndarray, function: Callable) -> tuple[np.ndarray, np.ndarray]:
+def _step(state: np.ndarray, function: Function) -> tuple[np.ndarray, np.ndarray]:
     a, b, at_a, at_b = state
     new = b + (a - b) * (at_b / (at_b - at_a))
     at_new = function(new)

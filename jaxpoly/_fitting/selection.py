@@ -25,7 +25,7 @@ class CrossValidation(NamedTuple):
     degrees: Array
     mse: Array
     mse_se: Array
-    best: Array
+    best: Array | int
 
 
 class Comparison(NamedTuple):
@@ -85,8 +85,8 @@ def compare_degrees(
             counts = counts & ~by_point.exact
             best = xp.where(counts, xp.minimum(best, by_x.best), best)
             by_x = None if counts is np.False_ else by_x
-        best = int(best) if xp is numpy_ops and not problem.batch else best
-        validation = CrossValidation(xp.arange(degree + 1), by_point.mse, by_point.mse_se, best)
+        chosen = int(best) if xp is numpy_ops and not problem.batch else best
+        validation = CrossValidation(xp.arange(degree + 1), by_point.mse, by_point.mse_se, chosen)
     return Comparison(validation, by_point, by_x)
 
 

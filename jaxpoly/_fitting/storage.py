@@ -127,7 +127,9 @@ def _unrepeated(array: Array, rank: int) -> np.ndarray:
 def _version_1(header: dict, data: Plain) -> tuple[Summary, Options]:
     shape, sizes, arrays = tuple(header["shape"]), {"E": 2}, {}
     checks.check_size("the batch's size", math.prod(shape))
-    to_jax = header["library"] == "jax" and (jax.config.jax_enable_x64 or data["coef"].itemsize < 8)
+    to_jax = header["library"] == "jax" and (
+        jax.dtypes.canonicalize_dtype(data["coef"].dtype) == data["coef"].dtype
+    )
     for name, axes in (AXES | (SIGMA_AXES if SIGMA_AXES.keys() & data.keys() else {})).items():
         array = data[name]
         own = tuple(

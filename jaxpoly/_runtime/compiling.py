@@ -5,10 +5,11 @@ transformation that the caller is inside, where switching to 64 bits would not b
 """
 
 import contextlib
+import dataclasses
 import functools
 import os
 from collections.abc import Callable, Hashable, Iterator
-from typing import Any, NamedTuple
+from typing import Any
 
 import jax
 import numpy as np
@@ -23,7 +24,8 @@ MOST_PROGRAMS = 256  # each holds a megabyte or so
 SPARE_THREADS = 5  # beyond two for each core; XLA runs at most four parts of a program at once
 
 
-class Program(NamedTuple):
+@dataclasses.dataclass(frozen=True)
+class Program:
     """A compiled function. Its results are read-only."""
 
     compiled: jax.stages.Compiled

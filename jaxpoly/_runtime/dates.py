@@ -5,6 +5,7 @@ import datetime
 import numpy as np
 
 from jaxpoly._runtime.arrays import Unwrapped, gaps_among, is_instance, unwrapped
+from jaxpoly._types import Array
 
 DAY = np.timedelta64(1, "D")
 NANOSECOND_YEARS = np.datetime64("1678-01-01"), np.datetime64("2262-01-01")  # all that int64 holds
@@ -43,7 +44,7 @@ def days_since(epoch: np.datetime64, dates: np.ndarray) -> np.ndarray:
     return np.asarray((midnight - epoch) / DAY + (dates - midnight) / DAY)
 
 
-def dates_after(epoch: np.datetime64, days: np.ndarray) -> np.ndarray:
+def dates_after(epoch: np.datetime64, days: Array) -> np.ndarray:
     """The inverse of `days_since`. What is not finite, or lies past all calendars, is NaT."""
     known = np.abs(days) < 1e8
     whole, part = np.divmod(np.where(known, days, 0), 1)
@@ -59,4 +60,4 @@ def _in_utc(item: datetime.date | np.datetime64) -> np.datetime64:
         return item.to_datetime64()  # type: ignore[union-attr]
     if isinstance(item, datetime.datetime) and item.utcoffset() is not None:
         item = item.astimezone(datetime.UTC).replace(tzinfo=None)
-    return np.datetime64(item)  # type: ignore[call-overload]
+    return np.datetime64(item)

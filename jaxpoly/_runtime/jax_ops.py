@@ -99,7 +99,7 @@ def total_size(rows: Stack) -> Array:
 
 def sums(*terms: Array) -> list[Array]:
     """Terms of one shape share a sweep. The others depend on less, and may be shared by lanes."""
-    found = {}
+    found: dict[int, Array] = {}
     for shape in {term.shape for term in terms}:
         places = [k for k, term in enumerate(terms) if term.shape == shape]
         found.update(zip(places, reduce.sums(*[terms[k] for k in places], axis=0), strict=True))
@@ -190,6 +190,10 @@ def raised(coef: Array) -> Array:
     return lax.pad(coef, np.zeros((), coef.dtype), [(1, -1, 0)] + [(0, 0, 0)] * (coef.ndim - 1))
 
 
+def times_line_less(p: Array, constant: Array, slope: Array, factor: Array, other: Array) -> Array:
+    return constant * p + slope * raised(p) - factor * other
+
+
 def lowered(coef: Array) -> Array:
     return lax.pad(coef, np.zeros((), coef.dtype), [(-1, 1, 0)] + [(0, 0, 0)] * (coef.ndim - 1))
 
@@ -217,7 +221,7 @@ def scan(
         return numpy_ops.scan(step, state, first, size)
     step = jax.jit(step)  # so that it is traced once for each set of shapes
     state = _as_after_a_step(lambda *args: step(*args)[0], state)
-    last, rest = lax.scan(step, state, jnp.arange(1, size))  # type: ignore[arg-type]
+    last, rest = lax.scan(step, state, jnp.arange(1, size))
     return last, jax.tree.map(
         lambda a, b: jnp.concatenate([as_type(a, jax.typeof(b[0]))[None], b]), first, rest
     )

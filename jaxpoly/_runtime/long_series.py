@@ -7,11 +7,13 @@ import jax
 import numpy as np
 
 from jaxpoly._runtime import numpy_ops, routes
+from jaxpoly._runtime.compiling import Tree
 from jaxpoly._runtime.routes import LONGEST_WHOLE
 from jaxpoly._runtime.rows import from_rows
 from jaxpoly._solver.condense import gauss_points, solve_block
 from jaxpoly._solver.factor import Model
 from jaxpoly._solver.points import Series, is_present
+from jaxpoly._types import Array
 
 BLOCK = 4096
 
@@ -60,7 +62,7 @@ def _once_more(so_far: Condensed, degree: int, with_misfit: bool) -> Condensed:
     )
 
 
-def _take(tree: Series, index: np.ndarray | slice) -> Series:
+def _take(tree: Tree, index: Array | slice) -> Tree:
     return jax.tree.map(lambda array: array[index], tree)
 
 

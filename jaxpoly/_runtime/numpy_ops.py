@@ -4,6 +4,7 @@ Sums run along the first axis. A lone series has plain numbers where a batch has
 NumPy's functions take a microsecond over a number, so those are kept away from them.
 """
 
+import builtins
 import functools
 import math
 import operator
@@ -110,6 +111,7 @@ def _unchanged(value: State) -> State:
     return value
 
 
+abs = builtins.abs  # which is quick on numbers too
 constant = _unchanged  # has no gradient
 stored = _unchanged  # is to be computed once, however often it is used
 opaque = _unchanged  # is to be computed as written, with no reordering of sums across it
@@ -245,6 +247,20 @@ def raised(coef: np.ndarray) -> np.ndarray:
     return coef[_rotation(len(coef), 1)]
 
 
+def times_line_less(
+    p: Stack, constant: np.ndarray, slope: np.ndarray, factor: np.ndarray, other: Stack
+) -> Stack:
+    """(constant + slope·x) p − factor·other. A lone series' few numbers are quicker in a list."""
+    if slope.ndim:
+        return constant * p + slope * raised(np.asarray(p)) - factor * other
+    a, b, c = float(constant), float(slope), float(factor)
+    own, less = (
+        p if type(p) is list else p.tolist(),
+        other if type(other) is list else other.tolist(),
+    )  # type: ignore
+    return [a * u + b * v - c * w for u, v, w in zip(own, [0.0, *own], less)]  # noqa: B905
+
+
 def lowered(coef: np.ndarray) -> np.ndarray:
     """Divide by x. The highest coefficient is then meaningless, unless the constant was 0."""
     return coef[_rotation(len(coef), -1)]
@@ -280,7 +296,7 @@ def scan(
         state, output = step(state, k)
         outputs.append(output)
     if isinstance(first, tuple):
-        return state, tuple.__new__(type(first), zip(*outputs))  # type: ignore # noqa: B905
+        return state, tuple.__new__(type(first), zip(*outputs))  # noqa: B905
     return state, tuple(outputs)  # type: ignore[return-value]
 
 
@@ -350,7 +366,7 @@ def combine_alike(amounts: Stack, rows: Stack) -> np.ndarray:
     """
     if type(rows) is np.ndarray and rows.ndim > np.ndim(amounts):
         return np.add.reduce(stack(amounts)[:, None] * rows)
-    return sum(map(operator.mul, amounts, rows))  # type: ignore[return-value]
+    return sum(map(operator.mul, amounts, rows))
 
 
 def running_sums(rows: np.ndarray, start: np.ndarray | float) -> np.ndarray:

@@ -24,7 +24,7 @@ def solve(problem: routes.Problem) -> Coefficients:
     result = Coefficients(np.empty(count, bool), np.empty((count, model.degree + 1)))
 
     def product(piece: slice) -> None:
-        part, coef = y[piece], result.coef[piece]
+        part, coef = y[piece], np.asarray(result.coef[piece])
         with np.errstate(all="ignore"):
             np.matmul(part, matrix, out=coef)
             # A gap anywhere makes every coefficient NaN, and an overflow starts at the highest.

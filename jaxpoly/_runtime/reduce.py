@@ -11,22 +11,20 @@ from collections.abc import Callable
 
 import jax
 import numpy as np
-from jax import lax
-
-from jaxpoly._types import Array
+from jax import Array, lax
 
 FOLDS = (8, 10, 12, 9, 7, 6, 5, 11, 13, 4)
 LONGEST_LOOP = 23
 
 
-def sums(*terms: Array, axis: int = -1) -> list[Array]:
+def sums(*terms: Array | np.ndarray, axis: int = -1) -> list[Array]:
     """The sum of each array along an axis. All have one shape."""
     return _sums(axis % terms[0].ndim, *terms)
 
 
-def maxima(*terms: Array, axis: int = -1) -> list[Array]:
+def maxima(*terms: Array | np.ndarray, axis: int = -1) -> list[Array]:
     """As `sums`, for the greatest entry. It sets scales, so it has no gradient."""
-    operands = lax.stop_gradient(list(terms))
+    operands = lax.stop_gradient([jax.numpy.asarray(term) for term in terms])
     return _reduce(operands, lambda a, b: lax.select(a > b, a, b), -np.inf, axis % terms[0].ndim)
 
 

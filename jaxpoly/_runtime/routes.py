@@ -115,7 +115,7 @@ def _seems_complete(problem: Problem) -> bool:
         count = math.prod(leading := array.shape[:-1])
         step = count * array.shape[-1] // PEEK + 1
         some = array[np.unravel_index(np.arange(0, count, step), leading)] if leading else array
-        return 2 * np.count_nonzero(whole := np.isfinite(some.sum(-1))) > np.size(whole)
+        return bool(2 * np.count_nonzero(whole := np.isfinite(some.sum(-1))) > np.size(whole))
 
     with np.errstate(all="ignore"):
         return problem.xp is numpy_ops and all(

@@ -20,7 +20,7 @@ def cores() -> int:
 
 
 def in_threads(function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
-    """`function` of each item, on every core. The caller works too, since waking a thread is slow."""
+    """`function` of each item, on every core. The caller works too, as threads wake slowly."""
     if len(items) < 2:
         return [function(item) for item in items]
     waiting, results = collections.deque(enumerate(items)), {}

@@ -21,7 +21,7 @@ LONG_TILE = 2**14  # numbers in an array of long rows
 
 
 def tile_rows(rows: Tree) -> int:
-    """An odd number of registers: at a power of two, the arrays would fight over the same cache."""
+    """An odd number of registers: at a power of two, arrays would collide in the cache."""
     width = row_width(rows)
     return (
         max(LONG_TILE // width, 1)
@@ -74,5 +74,5 @@ def in_tiles(function: Callable[[Tree], Tree], rows: Tree, count: int) -> Tree:
         for a in traced.jaxpr.out_avals
     ]
     return lax.fori_loop(
-        0, -(-count // tile), store, jax.tree.structure(traced.out_info).unflatten(blank)
+        0, -(-count // tile), store, jax.tree.unflatten(jax.tree.structure(traced.out_info), blank)
     )

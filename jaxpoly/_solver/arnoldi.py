@@ -65,7 +65,7 @@ def arnoldi(
     weight, penalty, prior, lowest, skipped = metric
     eps = xp.epsilon(y)
 
-    def inner(q: Sequence[Array], values: Stack, powers: Stack) -> Stack:
+    def inner(q: Sequence[Array], values: Stack, powers: Stack | Sequence[Number]) -> Stack:
         """With each of a stack of polynomials."""
         totals = xp.overlaps(weight, q[VALUES], values)
         if penalty is None:
@@ -170,8 +170,8 @@ def after_recurrence(
     found = arnoldi(
         xp, [short, *others], amounts, metric._replace(weight=1 / inverse_norms), size, 1
     )
-    values, roots = [found.basis[VALUES][k] for k in range(size)], 1 / xp.sqrt(inverse_norms)
-    values = tuple(xp.combine(q, terms.q) if with_values else q * roots for q in values)
+    roots, own = 1 / xp.sqrt(inverse_norms), [found.basis[VALUES][k] for k in range(size)]
+    values = tuple(xp.combine(q, terms.q) if with_values else q * roots for q in own)
     residual = residual + xp.combine(found.residual, terms.q)
     return found._replace(basis=[values, *found.basis[1:]], residual=residual, ok=ok & found.ok)
 

@@ -37,13 +37,15 @@ def solve_block(
     offset, y = lowered(xp, model, points)
     start = zeroed(xp, points.present, xp.ones_like(t))
     terms, residual, ok = forsythe(xp, t, start, y, points.weight, model.size, with_values=False)
-    zero = xp.zeros_like(offset)
+    zero = xp.zeros_like(frame.gain + offset)
     misfit = misfits(xp, model, points, y, residual)[0] if with_misfit else zero
     return Block(
-        ok & points.valid & (abs(terms.amount[-1]) < math.inf),
+        ok & points.valid & (xp.abs(terms.amount[-1]) < math.inf),
         frame._replace(centre_low=frame.centre_low + zero),
-        *(xp.stack(field) for field in (terms.alpha, terms.inverse_norm, terms.amount)),
-        offset,
+        xp.stack(terms.alpha),
+        xp.stack(terms.inverse_norm),
+        xp.stack(terms.amount),
+        offset + zero,
         points.unit + zero,
         xp.in_lanes_of(points.used, zero),
         misfit / points.unit,

@@ -119,7 +119,7 @@ def factor(
             solution = after_recurrence(xp, t, start, others, y, metric, model.size, with_values)
     else:
         solution = by_recurrence(xp, t, start, y, points.weight, model.size, others, with_values)
-    ok = solution.ok & points.valid & (abs(solution.amounts[-1]) < math.inf)
+    ok = solution.ok & points.valid & (xp.abs(solution.amounts[-1]) < math.inf)
     return Factored(frame, offset, y, penalty, solution, ok)
 
 
@@ -127,7 +127,8 @@ def lowered(
     xp: Namespace, model: Model, points: Points, typical: Array | None = None
 ) -> tuple[Array | float, Array]:
     """A typical y, if the model's constant is free to make up for it, and y less that."""
-    series, offset, y = points.series, 0.0, points.series.y
+    series, y = points.series, points.series.y
+    offset: Array | float = 0.0
     if model.has_constant:
         offset = typical_y(xp, points) if typical is None else typical
         offset = offset if series.ridge is None else xp.where(series.ridge[0] == 0, offset, 0.0)
@@ -156,7 +157,7 @@ def representable(xp: Namespace, model: Model, solved: Factored, coef: Array) ->
     if not model.skipped and xp.surely(in_range) and xp.surely_finite(coef, coef):
         return coef
     scales = xp.powers_of(xp.constant(gain), model.degree + 1)
-    underflows = (scales < tiny) | ((abs(coef) < tiny) & (scales * height < faint))
+    underflows = (scales < tiny) | ((xp.abs(coef) < tiny) & (scales * height < faint))
     held = xp.isfinite(coef) & ~(underflows & (height > 0) & (scales < 1))
     coef = xp.where(held, coef, math.nan)
     if model.unknowns <= model.degree:

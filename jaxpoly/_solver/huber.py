@@ -44,14 +44,14 @@ def huber(
     def pulled_in(amounts: Array, data: _Data) -> tuple[Array, Array, Array]:
         fitted = xp.combine(amounts, data.basis)
         residual = data.y - fitted
-        edge = EDGE / NORMAL_MEDIAN * xp.median(abs(residual), data.present)
+        edge = EDGE / NORMAL_MEDIAN * xp.median(xp.abs(residual), data.present)
         return fitted, xp.minimum(xp.maximum(residual, -edge), edge), edge
 
     def round_(amounts: Array, data: _Data) -> tuple[Array, Array]:
         fitted, pull, edge = pulled_in(amounts, data)
         following = xp.stack(xp.overlaps(None, fitted + pull, data.basis)) * data.inverse_norms
         lengths = xp.sqrt(xp.reciprocal(data.inverse_norms, data.inverse_norms > 0))
-        step, size = xp.sums(abs(following - amounts) * lengths, abs(following) * lengths)
+        step, size = xp.sums(xp.abs(following - amounts) * lengths, xp.abs(following) * lengths)
         return following, data.hopeless | ~(step > eps**SETTLED * edge + 8 * eps * size)
 
     amounts = xp.fixed_point(
@@ -60,7 +60,7 @@ def huber(
     ok = solved.ok if patient else solved.ok & round_(amounts, data)[1]
     fitted, pull, edge = pulled_in(amounts, data)
     count = xp.like(xp.maximum(points.used, 1), edge)
-    inside = zeroed(xp, points.present, xp.like(abs(data.y - fitted) <= edge, edge))
+    inside = zeroed(xp, points.present, xp.like(xp.abs(data.y - fitted) <= edge, edge))
     share = xp.maximum(xp.total(inside), 1) / count
     correction = 1 + model.unknowns / count * (1 - share) / share
     residual = solved.y - xp.combine(amounts, basis)

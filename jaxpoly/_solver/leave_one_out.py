@@ -93,7 +93,7 @@ def judged(xp: Namespace, points: Points, errors: Errors, height: Array, offset:
     excess_se = standard_error(squares)
 
     mean_weight = 1.0 if points.weight is None else xp.total(points.weight) / count
-    rounding = eps * (SOLVER_ROUNDING + DATA_ROUNDING * abs(offset) / height)
+    rounding = eps * (SOLVER_ROUNDING + DATA_ROUNDING * xp.abs(offset) / height)
     exact = valid & (mse <= rounding * rounding * mean_weight)
     best = (exact | (valid & (excess <= excess_se + 4 * eps * mse))).argmax(0)
 

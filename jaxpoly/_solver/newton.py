@@ -70,7 +70,7 @@ def interpolate(xp: Namespace, u: Array, trust: Array, rows: Stack, size: int) -
 
     def following(state: tuple, _: int) -> tuple:
         product, last = state
-        return chosen(product * last.gain * xp.constant(abs(u - last.u)))
+        return chosen(product * last.gain * xp.constant(xp.abs(u - last.u)))
 
     leja = xp.scan(following, *chosen(xp.constant(trust)), size)[1]
     nodes, gains = xp.stack(leja.u), xp.lowered(xp.stack(leja.gain))
@@ -97,7 +97,7 @@ def derivative(xp: Namespace, form: Newton) -> Newton:
     if len(form.nodes) == 1:
         return form._replace(coef=0 * form.coef)
     u, coef = form.nodes, form.coef[:, :, None]
-    value, slope = coef[-1] + 0 * u, 0.0
+    value, slope = coef[-1] + 0 * u, 0 * u
     for k in reversed(range(len(u) - 1)):
         factor = (u - u[k]) * form.gains[k]
         value, slope = value * factor + coef[k], slope * factor + value * form.gains[k]
@@ -115,7 +115,7 @@ def integral(xp: Namespace, form: Newton, bounds: Array, start: Array) -> Newton
     more = bounds[0] + width * along(xp.like(spread_out(size + 1), first), first)
     u = xp.joined(first[None], form.nodes, xp.constant(more))
     places, weights = np.polynomial.legendre.leggauss(size // 2 + 1)
-    half, area = (u - first) / 2, 0.0
+    half, area = (u - first) / 2, 0 * u
     for place, weight in zip(places.tolist(), weights.tolist(), strict=True):
         area = area + weight * half * rows_at(form, first + half * (1 + place))
     whole = interpolate(xp, u, trust_in(xp, area), area, size + 1)
@@ -133,7 +133,7 @@ def in_powers_of(xp: Namespace, form: Newton, origin: Array, unit: Array) -> Arr
 
 def trust_in(xp: Namespace, rows: Array) -> Array:
     """Rounding errors go with the size of the values."""
-    sizes = xp.constant(xp.total(abs(rows)))
+    sizes = xp.constant(xp.total(xp.abs(rows)))
     least = xp.extremes(sizes, sizes > 0)[0]
     return xp.where(sizes > 0, least / xp.where(sizes > 0, sizes, 1.0), 1.0)
 

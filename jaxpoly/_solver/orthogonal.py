@@ -110,12 +110,16 @@ def replay(xp: Namespace, terms: Term, space: Space) -> Stack:
     start, diagonal, gain = space
 
     def following(state: tuple, k: int) -> tuple:
-        new = recur(diagonal, *state, terms.alpha[k - 1], terms.beta[k - 1])  # type: ignore[call-arg]
-        if gain is not None:
-            new += gain * xp.raised(state[0])  # in place for NumPy, and a new array for JAX
-        return (new, state[0]), new
+        (q, previous), alpha, beta = state, terms.alpha[k - 1], terms.beta[k - 1]
+        if gain is None:
+            new = recur(diagonal, q, previous, alpha, beta)
+        else:
+            new = xp.times_line_less(q, diagonal - alpha, gain, beta, previous)
+        return (new, q), new
 
-    return xp.scan(following, (start, 0.0), start, len(terms.alpha))[1]
+    return xp.scan(following, (start, 0.0 if gain is None else start), start, len(terms.alpha))[
+        1
+    ]  # β₀ is 0
 
 
 def by_recurrence(

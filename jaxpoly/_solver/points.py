@@ -64,7 +64,8 @@ def screened(xp: Namespace, series: Series) -> Points:
     present = present if sigma is None else present & _is_usable(sigma)
     used, offered = xp.counts(present, is_present(xp, x, y, sigma))
     # 0 * NaN is NaN, in values and in gradients, so the data go along with the weight.
-    x, y, x_low, y_low = (zeroed(xp, present, a) for a in (x, y, series.x_low, series.y_low))
+    x, y = zeroed(xp, present, x), zeroed(xp, present, y)
+    x_low, y_low = (a if a is None else zeroed(xp, present, a) for a in series[-2:])
     return _weighed(
         xp, Series(x, y, sigma, series.ridge, x_low, y_low), present, used, used == offered
     )
@@ -91,9 +92,9 @@ def _weighed(
     return Points(series, present, xp.stored(zeroed(xp, present, ratio * ratio)), unit, used, valid)
 
 
-def zeroed(xp: Namespace, present: Array | None, values: Array | None) -> Array:
+def zeroed(xp: Namespace, present: Array | None, values: Array) -> Array:
     """The values, with 0 at the gaps."""
-    return values if present is None or values is None else xp.where(present, values, 0.0)
+    return values if present is None else xp.where(present, values, 0.0)
 
 
 def weights_of(xp: Namespace, points: Points) -> Array:
@@ -113,7 +114,7 @@ def framed(xp: Namespace, points: Points) -> tuple[Frame, Array]:
         bottom, top = xp.extremes(moved, points.present)
         centre_low = xp.where(centre > 0, bottom, xp.where(centre < 0, top, 0.0))
         moved, half = moved - centre_low, top / 2 - bottom / 2
-    gain = (SPAN / 2) / xp.where(half > 0, half, xp.where(centre == 0, 1.0, abs(centre)))
+    gain = (SPAN / 2) / xp.where(half > 0, half, xp.where(centre == 0, 1.0, xp.abs(centre)))
     t = xp.stored(zeroed(xp, points.present, moved * gain))
     return Frame(centre, centre_low, gain, least, greatest), t
 

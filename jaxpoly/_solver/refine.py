@@ -51,9 +51,10 @@ def refinement(xp: Namespace, coef: Array, points: Points, solved: Factored) -> 
 
     def moment(terms: Pair) -> _Moment:
         """Terms rounded to one coarse grid add up exactly."""
-        size = xp.total(abs(terms.high))
+        size = xp.total(xp.abs(terms.high))
         coarse = (terms.high + 4 * size) - 4 * size
-        return _Moment(terms, sum(xp.sums(coarse, (terms.high - coarse) + terms.low)), size)
+        exact, rest = xp.sums(coarse, (terms.high - coarse) + terms.low)
+        return _Moment(terms, exact + rest, size)
 
     def inverse_normal(powers: Array, slope: Array) -> Array:
         return xp.combine((powers * slope).sum(1) * inverse_norms, powers)
@@ -65,9 +66,9 @@ def refinement(xp: Namespace, coef: Array, points: Points, solved: Factored) -> 
     totals, sizes = xp.stack(moments.total), xp.stack(moments.size)
     step = inverse_normal(powers, totals - penalty * coef)
     # Far from x = 0, cancellation swamps the step. The same sum with no signs bounds its error.
-    rounding = 4 * eps * (abs(totals) + penalty * abs(coef) + eps * sizes)
-    error = inverse_normal(abs(powers), rounding)
-    helps = xp.isfinite(step) & (error <= xp.maximum(abs(step) / 4, eps * abs(coef)))
+    rounding = 4 * eps * (xp.abs(totals) + penalty * xp.abs(coef) + eps * sizes)
+    error = inverse_normal(xp.abs(powers), rounding)
+    helps = xp.isfinite(step) & (error <= xp.maximum(xp.abs(step) / 4, eps * xp.abs(coef)))
     return xp.where(helps.all(0), step, 0.0)
 
 

@@ -37,6 +37,7 @@ def sampled(xp: Namespace, points: Points, origin: Array) -> Sigmas:
     """What a fit keeps of its sigmas."""
     series, present = points.series, points.present
     u = series.x - origin if series.x_low is None else (series.x - origin) + series.x_low
+    assert series.sigma is not None
     values = zeroed(xp, present, series.sigma) / points.unit
     typical = xp.length(values) / xp.sqrt(xp.like(xp.maximum(points.used, 1), u))
     if len(u) > MOST_KEPT:
@@ -77,7 +78,7 @@ def profile(sigmas: Sigmas) -> Profile:
     return Profile(np.maximum.accumulate(places), np.where(varies, levels, sigmas.typical))
 
 
-def sigma_at(knots: Profile, u: np.ndarray) -> np.ndarray:
+def sigma_at(knots: Profile, u: Array) -> np.ndarray:
     """Interpolate. Beyond the data, the last value holds."""
     found = knots.values[0] + 0 * u
     for k in range(1, BINS):

@@ -70,9 +70,10 @@ def summarise(
     if refine:
         # Each amount is off by a rounding of itself, and by one of a typical y.
         terms = xp.combine(
-            abs(curve.amounts) + variation / len(series.y) ** 0.5, abs(curve.powers).swapaxes(0, 1)
+            xp.abs(curve.amounts) + variation / len(series.y) ** 0.5,
+            xp.abs(curve.powers).swapaxes(0, 1),
         )
-        if not xp.surely(terms <= HARMLESS_CANCELLATION * abs(coef)):
+        if not xp.surely(terms <= HARMLESS_CANCELLATION * xp.abs(coef)):
             coef = coef + refinement(xp, coef, points, solved)
 
     dof = points.used - model.unknowns
@@ -122,11 +123,11 @@ def _curve(
         more = (frame.centre - origin + frame.centre_low) + also_at / frame.gain
         u = xp.joined(u, more)
         rows = xp.joined(xp.stack(rows), xp.stack(solution.basis[-1]), axis=1)
-        sizes = xp.constant(xp.total(abs(rows) * scales[:, None]))
+        sizes = xp.constant(xp.total(xp.abs(rows) * scales[:, None]))
         trust = xp.reciprocal(sizes, sizes > 0)
     if model.lowest:  # every row has q₀ as a factor: its roots become the first nodes
         common = rows[0]
-        trust, rows = trust * abs(common), xp.stack(rows) * xp.reciprocal(common, common != 0)
+        trust, rows = trust * xp.abs(common), xp.stack(rows) * xp.reciprocal(common, common != 0)
 
     form = newton.interpolate(xp, u, trust, rows, model.size)
     form = newton.Newton(form.nodes, form.gains, form.coef * scales)

@@ -115,7 +115,8 @@ def _goodness(fit: Fitted) -> list[str]:
 
 
 def _curve(fit: Fitted) -> tuple[np.ndarray, np.ndarray]:
-    x = np.linspace(*np.asarray(fit.domain), SAMPLES)
+    least, greatest = map(float, fit.domain)
+    x = np.linspace(least, greatest, SAMPLES)
     return x, np.asarray(fit(x))
 
 

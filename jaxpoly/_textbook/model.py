@@ -100,19 +100,19 @@ def loss_arguments(
     """Check and convert: the namespace, the coefficients, the data and the rate."""
     x, y, sigma = labels.aligned(-1, x=x, y=y, sigma=sigma)[1].values()
     terms = as_floats(coef=coef)[1][0]
-    ridge = checks.ridges(ridge, terms.shape[-1] if terms.ndim else 1)
+    penalty = checks.ridges(ridge, terms.shape[-1] if terms.ndim else 1)
     rate = None if lr is None else checks.amount("lr", lr)
-    xp, (terms, *series, ridge, rate) = as_floats(
-        coef=coef, x=x, y=y, sigma=sigma, ridge=ridge, lr=rate
+    xp, (terms, *series, penalty, step) = as_floats(
+        coef=coef, x=x, y=y, sigma=sigma, ridge=penalty, lr=rate
     )
     batch = checks.series_shape(*series)
     _check_coef(terms, batch)
     with rules(xp):
-        return xp, terms, Data(*_without_gaps(xp, *series, bool(batch)), ridge), rate
+        return xp, terms, Data(*_without_gaps(xp, bool(batch), *series), penalty), step
 
 
 def _without_gaps(
-    xp: Namespace, x: Array, y: Array, sigma: Array | None, is_batch: bool
+    xp: Namespace, is_batch: bool, x: Array, y: Array, sigma: Array | None
 ) -> tuple[Array, Array, Array | None]:
     usable = sigma is None or xp.surely((sigma > 0) & (sigma < np.inf))
     if usable and xp.surely_finite(x, y):

@@ -35,7 +35,7 @@ def cost(points: int, counts: tuple[int, ...]) -> int:
 
 
 def chunk_lanes(points: int, counts: tuple[int, ...]) -> int:
-    """An odd number of rows: at a power of two, a chunk's arrays would fight over the same cache."""
+    """An odd number of rows: at a power of two, a chunk's arrays would collide in the cache."""
     suited = _for_device(CHUNK_COST) // cost(points, counts) // REPLICATES
     affordable = CHUNK_BYTES // _bytes(points, counts) // REPLICATES
     if platform() != "cpu":

@@ -12,12 +12,14 @@ import jax
 import jax.numpy as jnp
 from jax import lax
 
-from jaxpoly._runtime import jax_ops as xp
+from jaxpoly._runtime import jax_ops
 from jaxpoly._runtime.routes import CAREFUL_AT_ONCE, Attempt
 from jaxpoly._solver.arnoldi import POWERS, Metric, after_recurrence, arnoldi
 from jaxpoly._solver.orthogonal import SPAN, Solution, Space, by_recurrence
 from jaxpoly._solver.points import Frame
 from jaxpoly._types import Array, Namespace, Stack
+
+xp: Namespace = jax_ops
 
 # Rounding in y acts as noise. Where its variance could be this share of a fit's error (a third of
 # it in size), the fit means nothing, and is dropped.
@@ -150,7 +152,7 @@ def _under_ridge(solution: Solution) -> tuple[Stack, Stack]:
     values, basis, inverses = solution.basis[0], solution.basis[-1], solution.inverse_norms
 
     def row(
-        k: Array | int, values: Stack, basis: Stack, inverses: Stack, twice: Stack
+        k: int, values: Stack, basis: Stack, inverses: Stack, twice: Sequence[int] | Array
     ) -> tuple[Array, Array]:
         """`twice` is 2 below the diagonal, 1 on it and 0 above."""
         gram = xp.stored(xp.overlaps(None, values[k], values))
