@@ -254,10 +254,8 @@ def times_line_less(
     if slope.ndim:
         return constant * p + slope * raised(np.asarray(p)) - factor * other
     a, b, c = float(constant), float(slope), float(factor)
-    own, less = (
-        p if type(p) is list else p.tolist(),
-        other if type(other) is list else other.tolist(),
-    )  # type: ignore
+    own = p if isinstance(p, list) else np.asarray(p).tolist()
+    less = other if isinstance(other, list) else np.asarray(other).tolist()
     return [a * u + b * v - c * w for u, v, w in zip(own, [0.0, *own], less)]  # noqa: B905
 
 

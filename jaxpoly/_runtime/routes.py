@@ -58,6 +58,7 @@ class Attempt(NamedTuple):
     unrolled: int = 11  # the longest loop that repays unrolling, where a batch is compiled
 
 
+FORSYTHE, ONE_PASS = Attempt(0), Attempt(1)
 CAREFUL = Attempt(2, unrolled=2)
 CAREFUL_AT_ONCE = Attempt(2, unrolled=6)  # for a whole batch, and not only for the few left over
 
@@ -99,7 +100,7 @@ def attempts(problem: Problem) -> list[Attempt]:
     direct = ridge is not None and (not problem.batch or points < PROMISING * problem.model.size)
     if problem.batch and problem.model.size > 1 and _seems_complete(problem):
         return [Attempt(int(direct), complete=True), Attempt(int(direct)), CAREFUL]
-    return [_ONE_PASS if direct else _FORSYTHE, CAREFUL]
+    return [ONE_PASS if direct else FORSYTHE, CAREFUL]
 
 
 def shares_design(problem: Problem) -> bool:
@@ -209,9 +210,6 @@ def loop(function: Callable, steps: int, xp: Namespace, args: Tree) -> Tree:
     if xp is jax_ops or steps <= MOST_STEPS_IN_NUMPY or not may_compile():
         return each_series(function, (steps,), xp, args, ())
     return jax.tree.map(np.array, program(function, (steps, jax_ops), tuple(args))(*args))
-
-
-_FORSYTHE, _ONE_PASS = Attempt(0), Attempt(1)
 
 
 def for_rows(points: int) -> Route:

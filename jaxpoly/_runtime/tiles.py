@@ -23,15 +23,13 @@ LONG_TILE = 2**14  # numbers in an array of long rows
 def tile_rows(rows: Tree) -> int:
     """An odd number of registers: at a power of two, arrays would collide in the cache."""
     width = row_width(rows)
-    return (
-        max(LONG_TILE // width, 1)
-        if width >= LONG_ROW
-        else REGISTER * (TILE // width // REGISTER | 1)
-    )
+    if width >= LONG_ROW:
+        return max(LONG_TILE // width, 1)
+    return REGISTER * (TILE // width // REGISTER | 1)
 
 
 def over_tile(function: Callable, rows: Tree) -> Tree:
-    """`function(jax_ops, *args)` for each row: in lanes if they are short, and by `vmap` if long."""
+    """`function(jax_ops, *args)` for each row: short rows in lanes, long ones by `vmap`."""
     if row_width(rows) < LONG_ROW:
         return in_lanes(jax_ops, function, rows)
     return by_vmap(function, rows, max(map(len, jax.tree.leaves(rows))))

@@ -117,9 +117,8 @@ def replay(xp: Namespace, terms: Term, space: Space) -> Stack:
             new = xp.times_line_less(q, diagonal - alpha, gain, beta, previous)
         return (new, q), new
 
-    return xp.scan(following, (start, 0.0 if gain is None else start), start, len(terms.alpha))[
-        1
-    ]  # β₀ is 0
+    before = 0.0 if gain is None else start  # anything of the right kind, because β₀ is 0
+    return xp.scan(following, (start, before), start, len(terms.alpha))[1]
 
 
 def by_recurrence(
