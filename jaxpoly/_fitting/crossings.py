@@ -66,7 +66,7 @@ def crossings(miss: Miss, ends: np.ndarray) -> np.ndarray:
     """Each u between the ends at which the curve equals y, among NaNs. A constant has both ends."""
     edges = _monotonic_stretches(miss, ends)
     misses = miss(edges)
-    misses[np.abs(misses) <= ROUNDING * (np.abs(miss.y) + np.abs(miss.coef[0]))] = 0
+    misses[np.abs(misses) < ROUNDING * (np.abs(miss.y) + np.abs(miss.coef).sum(0))] = 0
     touches = misses == 0
     constant = touches.all(0) & (ends[1] > ends[0])
     touches[1:] &= misses[:-1] != 0

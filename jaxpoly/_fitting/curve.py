@@ -64,10 +64,11 @@ def covariance(absolute: bool, xp: Namespace, fit: Summary) -> Array:
 
 
 def in_powers_of(
-    absolute: bool, xp: Namespace, fit: Summary, origin: Array, unit: Array
+    absolute: bool, xp: Namespace, fit: Summary, origin: Array, origin_low: Array, unit: Array
 ) -> tuple[Array, Array]:
     """The coefficients of the powers of (x − origin) / unit, and their standard errors."""
-    rows = newton.in_powers_of(xp, fit.curve.form, origin - fit.curve.origin, unit).swapaxes(0, 1)
+    centre = relative(xp, fit, origin, origin_low)[0]
+    rows = newton.in_powers_of(xp, fit.curve.form, centre, unit).swapaxes(0, 1)
     sd, known = spread(absolute, xp, fit)
     coef = xp.combine(fit.curve.amounts, rows)
     return xp.where(fit.ok, coef, math.nan), xp.where(known, sd * xp.length(rows), math.nan)
@@ -78,7 +79,8 @@ def derivative(xp: Namespace, fit: Summary) -> Summary:
     factors = along(xp.like(xp.arange(degree + 1), curve.origin), curve.origin)
     kept = slice(1, None) if degree else slice(1)
     powers = (curve.powers * factors[:, None])[kept]
-    curve = curve._replace(form=newton.derivative(xp, curve.form), powers=powers)
+    form = newton.derivative(xp, curve.form, fit.domain - curve.origin)
+    curve = curve._replace(form=form, powers=powers)
     return fit._replace(coef=(fit.coef * factors)[kept], curve=curve)
 
 
@@ -89,8 +91,9 @@ def integral(xp: Namespace, fit: Summary, start: Array, start_low: Array | None)
     bounds = fit.domain - curve.origin
     form = newton.integral(xp, curve.form, bounds, relative(xp, fit, start, start_low)[0])
     at_zero = newton.rows_at(form, -curve.origin[None]).swapaxes(0, 1)
-    # From 0 the constant is 0 exactly, however far the data are from there.
-    at_zero = xp.where(start[0] == 0, 0.0, at_zero)
+    # From 0 the constant is 0 exactly, however far the data are from there. Its gradient is not.
+    zero = xp.where(xp.isfinite(at_zero), at_zero - xp.constant(at_zero), 0.0)
+    at_zero = xp.where(start[0] == 0, zero, at_zero)
     powers = xp.joined(at_zero, curve.powers / divisors[:, None])
     constant = xp.where(fit.ok, xp.combine(curve.amounts, at_zero[0]), math.nan)
     coef = xp.concatenate([constant[None], fit.coef / divisors])

@@ -38,7 +38,8 @@ def as_x(x: object, epoch: np.datetime64 | None, name: str = "x") -> Unwrapped:
         raise ValueError(f"{name} is dates, but the fit was made on numbers: give the same kind")
     if epoch is None or kind not in "MU":
         return as_numbers(name, given)
-    return Unwrapped(dates.days_since(epoch, np.asarray(given.values, "datetime64")))
+    stamps = np.asarray(given.values)
+    return Unwrapped(dates.days_since(epoch, dates.from_iso(stamps) if kind == "U" else stamps))
 
 
 def one_x(name: str, x: object, epoch: np.datetime64 | None) -> Unwrapped:
@@ -63,12 +64,15 @@ def with_sigma(x: Unwrapped, sigma: object) -> tuple[Unwrapped, np.ndarray]:
     return jax.tree.map(lambda a: np.broadcast_to(a, shape), (x, sigmas))
 
 
-def from_start(function: Callable, fit: Summary, start: Unwrapped) -> Tree:
+def from_start(
+    function: Callable, static: tuple, fit: Summary, start: Unwrapped, *more: Array
+) -> Tree:
     """`of_each`, with one x as its high and low parts."""
-    xp, dtype = working_type(fit.coef, start.values)
+    xp, dtype = working_type(fit.coef, start.values, *more)
     with rules(xp):
         high, low = high_and_low(start, dtype)
-        return of_each(function, (), fit, high[None], (0 * high if low is None else low)[None])
+        low = 0 * high if low is None else low
+        return of_each(function, static, fit, high[None], low[None], *more)
 
 
 def of_each(function: Callable, static: tuple, fit: Summary, *common: Array) -> Tree:

@@ -71,7 +71,7 @@ class Fit:
 
     @property
     def domain(self) -> Array:
-        """The least and the greatest x of the data, as `(..., 2)`."""
+        """The least and the greatest x of the data, as `(..., 2)`. Any rounding is outward."""
         return self._summary.domain
 
     @property
@@ -117,13 +117,10 @@ class Fit:
 
     def in_powers_of(self, origin: ArrayLike, unit: ArrayLike = 1.0) -> tuple[Array, Array]:
         """The coefficients of the powers of (x − origin) / unit, and their standard errors."""
-        numbers = (
-            evaluation.one_x("origin", origin, self.epoch),
-            evaluation.one_x("unit", unit, None),
-        )
-        return of_each(
-            curve.in_powers_of, (self.absolute_sigma,), self._summary, *(a.values for a in numbers)
-        )
+        start = evaluation.one_x("origin", origin, self.epoch)
+        step = evaluation.one_x("unit", unit, None).values
+        static = (self.absolute_sigma,)
+        return evaluation.from_start(curve.in_powers_of, static, self._summary, start, step)
 
     def interval(
         self,
@@ -172,7 +169,7 @@ class Fit:
         summary, options = self._summary, self._options
         start = evaluation.one_x("lbnd", lbnd, self.epoch)
         for _ in range(checks.whole_number("m", m, 0, checks.MAX_DEGREE)):
-            summary = evaluation.from_start(curve.integral, summary, start)
+            summary = evaluation.from_start(curve.integral, (), summary, start)
             options = options._replace(powers=(0, *(k + 1 for k in options.powers)), derived=True)
         return Fit(summary, options)
 
@@ -239,7 +236,7 @@ class Fit:
             return jax.tree.map(lambda a: a[parts + (slice(None),) * (a.ndim - rank)], self)
 
     def __repr__(self) -> str:
-        if not hasattr(self.ok, "dtype") or not is_concrete(self.coef):
+        if not isinstance(self.coef, np.ndarray | jax.Array) or not is_concrete(self.coef):
             return f"Fit(coef={self.coef})"
         fit = Fit(in_numpy(self._summary), self._options)
         if fit.ok.ndim or not fit.ok:

@@ -10,7 +10,7 @@ from jaxpoly._runtime.pieces import slices
 from jaxpoly._runtime.threads import in_threads
 from jaxpoly._solver import leave_one_out, newton
 from jaxpoly._solver.factor import lowered
-from jaxpoly._solver.points import Points, height_of, is_present, screened, zeroed
+from jaxpoly._solver.points import Points, extent, height_of, is_present, screened, zeroed
 from jaxpoly._solver.sigmas import sampled
 from jaxpoly._solver.summary import Summary, summarise
 
@@ -23,12 +23,15 @@ def summary(problem: routes.Problem) -> Summary:
     """Fit the condensed series, and put back what that does not know about the whole one."""
     lost = long_series.condensed(problem.series, problem.model.degree, with_misfit=True)
     short = routes.run(_plain, problem._replace(series=lost.series))
-    (least, greatest), sigmas = short.domain, None
+    ends, sigmas = (min(short.domain[0], lost.least), max(short.domain[1], lost.greatest)), None
     with np.errstate(all="ignore"):
+        if problem.series.x_low is not None:
+            ends = extent(numpy_ops, screened(numpy_ops, problem.series))
         if problem.series.sigma is not None:
             present = is_present(np, *problem.series[:3])
             whole = problem.series._replace(ridge=None)
-            whole = whole if present.all() else jax.tree.map(lambda a: a.compress(present), whole)
+            if present.any() and not present.all():
+                whole = jax.tree.map(lambda a: a.compress(present), whole)
             points = Points(whole, None, None, short.unit, len(whole.x), np.True_)
             sigmas = sampled(numpy_ops, points, short.curve.origin)
         else:  # the short series has sigmas of its own, and a point of weight 1 is to have 1
@@ -39,7 +42,7 @@ def summary(problem: routes.Problem) -> Summary:
             short = short._replace(curve=short.curve.reweighted(ratio), **misfits)
         misfit = np.hypot(short.misfit, lost.misfit * short.unit)
         return short._replace(
-            domain=np.array([min(least, lost.least), max(greatest, lost.greatest)]),
+            domain=np.array(ends),
             dof=short.dof + lost.points,
             misfit=misfit,
             scatter=misfit,

@@ -49,6 +49,8 @@ def unwrapped(name: str, value: object) -> Unwrapped:
         return _from_items(name, value)
     if is_instance(value, "xarray", "DataArray"):
         return unwrapped(name, value.data)  # type: ignore[attr-defined]
+    if is_instance(value, "xarray", "Dataset"):
+        raise ValueError(f"{name} is a whole Dataset: pick one of its variables")
     if hasattr(value, "unmasked"):  # astropy's masked arrays
         return Unwrapped(np.asarray(value.unmasked), np.asarray(value.mask))  # type: ignore
     nullable = getattr(getattr(value, "dtype", None), "numpy_dtype", None)

@@ -1,6 +1,7 @@
 """Dates and times as x: days since the midnight before the earliest. Offsets are taken in UTC."""
 
 import datetime
+import re
 
 import numpy as np
 
@@ -9,6 +10,8 @@ from jaxpoly._types import Array
 
 DAY = np.timedelta64(1, "D")
 NANOSECOND_YEARS = np.datetime64("1678-01-01"), np.datetime64("2262-01-01")  # all that int64 holds
+# The ISO text that NumPy reads right. It takes 20200103 for a year, and warns of an offset.
+NUMPY_ISO = re.compile(r"NaT|\d{4}(-[\d-]+([T ][\d:.]+)?)?")
 
 
 def unwrapped_x(name: str, value: object) -> Unwrapped:
@@ -28,6 +31,15 @@ def unwrapped_x(name: str, value: object) -> Unwrapped:
     if values.dtype.kind == "M" and missing is not None:
         return Unwrapped(np.where(missing, np.array("NaT", values.dtype), values))
     return Unwrapped(values, missing)
+
+
+def from_iso(texts: np.ndarray) -> np.ndarray:
+    def stamp(text: str) -> np.datetime64:
+        if NUMPY_ISO.fullmatch(text):
+            return np.datetime64(text)
+        return _in_utc(datetime.datetime.fromisoformat(text))
+
+    return np.array([stamp(text.strip()) for text in texts.flat], "datetime64").reshape(texts.shape)
 
 
 def epoch_of(dates: np.ndarray) -> np.datetime64:

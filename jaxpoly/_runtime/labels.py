@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from jaxpoly._runtime.arrays import is_instance
+from jaxpoly._runtime.arrays import is_instance, unwrapped
 
 Labelled = Any  # we accept these packages' objects without importing them
 
@@ -18,7 +18,9 @@ def aligned(axis: int | str, **arguments: Labelled) -> tuple[int, dict[str, Labe
         return axis, arguments
     named = {name: a for name, a in arguments.items() if is_instance(a, "xarray", "DataArray")}
     if any(a.ndim for a in named.values()):
-        axis, arranged = _by_dimensions(axis, {name: a for name, a in named.items() if a.ndim})
+        others = {name: a for name, a in arguments.items() if name not in named}
+        plain = [name for name, a in others.items() if unwrapped(name, a).values.ndim > 1]
+        axis, arranged = _by_dimensions(axis, {k: a for k, a in named.items() if a.ndim}, plain)
         arguments |= arranged
     if isinstance(axis, str):
         raise ValueError(f"axis={axis!r} needs arrays with named dimensions: give a number")
@@ -26,7 +28,10 @@ def aligned(axis: int | str, **arguments: Labelled) -> tuple[int, dict[str, Labe
     return axis, arguments
 
 
-def _by_dimensions(axis: int | str, named: dict[str, Labelled]) -> tuple[int, dict[str, Labelled]]:
+def _by_dimensions(
+    axis: int | str, named: dict[str, Labelled], plain: list[str]
+) -> tuple[int, dict[str, Labelled]]:
+    """`plain` lists the arguments that have several axes, and no names for them."""
     leader = named.get("y", next(iter(named.values())))
     order = list(dict.fromkeys(dim for a in (leader, *named.values()) for dim in a.dims))
     if isinstance(axis, int) and not -leader.ndim <= axis < leader.ndim:
@@ -36,8 +41,8 @@ def _by_dimensions(axis: int | str, named: dict[str, Labelled]) -> tuple[int, di
     points = axis if isinstance(axis, str) else leader.dims[axis]
     if axis == -1 and "x" in named and points not in named["x"].dims and named["x"].ndim == 1:
         points = named["x"].dims[0]
-    for name in "x", "y":
-        if name in named and points not in named[name].dims:
+    for name in [name for name in ("x", "y") if name in named] or list(named)[:1]:
+        if points not in named[name].dims:
             raise ValueError(
                 f"the points run along the dimension {points!r}, but {name} has "
                 f"{named[name].dims}: choose one that they share with axis=, {BY_POSITION}"
@@ -54,6 +59,11 @@ def _by_dimensions(axis: int | str, named: dict[str, Labelled]) -> tuple[int, di
 
     order = [dim for dim in order if dim != points] + [points]
     length = leader.sizes[points]
+    if plain and tuple(order) != leader.dims:
+        raise ValueError(
+            f"{plain[0]} has several axes but no names for them, and the others have: make it a "
+            f"DataArray too, {BY_POSITION}"
+        )
 
     def arranged(array: Labelled) -> Labelled:
         if array.dims == (points,):
@@ -80,6 +90,7 @@ def _check_indexes(axis: int, arguments: dict[str, Labelled]) -> None:
             raise ValueError(
                 f"the index of x matches the other axis of y: pass axis={1 - axis % 2}"
             )
+    across = {name: labels for name, labels in across.items() if len(labels) > 1}
     for labels in along, across:
         names = list(labels)
         for name in names[1:]:

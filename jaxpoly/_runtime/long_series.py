@@ -37,6 +37,8 @@ def condensed(series: Series, degree: int, *, with_misfit: bool) -> Condensed:
         so_far = _once_more(so_far, degree, with_misfit)
         if len(so_far.series.y) > length // 2:
             break
+    if not len(so_far.series.y):  # it was all gaps, and one stands for them
+        so_far = Condensed(_take(series._replace(ridge=None), slice(1)))
     return so_far._replace(series=so_far.series._replace(ridge=series.ridge))
 
 

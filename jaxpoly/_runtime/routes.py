@@ -242,6 +242,11 @@ def _traceable(
         quick = over_tile(functools.partial(_outcome, kernel, model, first), rows)
         if first == CAREFUL_AT_ONCE:
             return quick.result
-        return lax.cond(quick.settled.all(), lambda: quick.result, lambda: over_tile(careful, rows))
+        slow = jax.jit(functools.partial(over_tile, careful))
+        # The shortcut keeps once what the series share, and both branches must have one type.
+        types, structure = slow.trace(rows).jaxpr.out_avals, jax.tree.structure(quick.result)
+        leaves = map(jax_ops.as_type, jax.tree.leaves(quick.result), types)
+        alike = jax.tree.unflatten(structure, leaves)
+        return lax.cond(quick.settled.all(), lambda: alike, lambda: slow(rows))
 
     return traced.with_quick_vmap(careful, on_tile, (series,))

@@ -66,4 +66,7 @@ def huber(
     residual = solved.y - xp.combine(amounts, basis)
     solution = solution._replace(amounts=amounts, residual=residual)
     robust = solved._replace(solution=solution, ok=ok & (edge < math.inf))
-    return robust, xp.length(pull) * correction / share
+    # A curve that can pass through about half the points drives the median residual toward 0.
+    enough = points.used >= 2 * (model.unknowns + 1)
+    plain = xp.length(zeroed(xp, points.present, data.y - fitted))
+    return robust, xp.where(enough, xp.length(pull) * correction / share, plain)

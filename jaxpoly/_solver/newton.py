@@ -92,16 +92,16 @@ def interpolate(xp: Namespace, u: Array, trust: Array, rows: Stack, size: int) -
     )
 
 
-def derivative(xp: Namespace, form: Newton) -> Newton:
-    """Each row's derivative."""
-    if len(form.nodes) == 1:
+def derivative(xp: Namespace, form: Newton, bounds: Array) -> Newton:
+    """Each row's derivative. A repeated root leaves too few nodes, so the `bounds` give more."""
+    if (size := len(form.nodes)) == 1:
         return form._replace(coef=0 * form.coef)
-    u, coef = form.nodes, form.coef[:, :, None]
+    u, coef = xp.joined(form.nodes, _between(xp, bounds, size)), form.coef[:, :, None]
     value, slope = coef[-1] + 0 * u, 0 * u
-    for k in reversed(range(len(u) - 1)):
+    for k in reversed(range(size - 1)):
         factor = (u - u[k]) * form.gains[k]
         value, slope = value * factor + coef[k], slope * factor + value * form.gains[k]
-    return interpolate(xp, u, trust_in(xp, slope), slope, len(u) - 1)
+    return interpolate(xp, u, trust_in(xp, slope), slope, size - 1)
 
 
 def integral(xp: Namespace, form: Newton, bounds: Array, start: Array) -> Newton:
@@ -111,9 +111,7 @@ def integral(xp: Namespace, form: Newton, bounds: Array, start: Array) -> Newton
     """
     size = len(form.nodes)
     first = xp.constant(xp.minimum(xp.maximum(start, bounds[0]), bounds[1]))
-    width = xp.where(bounds[1] > bounds[0], bounds[1] - bounds[0], 1.0)
-    more = bounds[0] + width * along(xp.like(spread_out(size + 1), first), first)
-    u = xp.joined(first[None], form.nodes, xp.constant(more))
+    u = xp.joined(first[None], form.nodes, _between(xp, bounds, size + 1))
     places, weights = np.polynomial.legendre.leggauss(size // 2 + 1)
     half, area = (u - first) / 2, 0 * u
     for place, weight in zip(places.tolist(), weights.tolist(), strict=True):
@@ -141,6 +139,11 @@ def trust_in(xp: Namespace, rows: Array) -> Array:
 def spread_out(count: int) -> np.ndarray:
     """Chebyshev points of (0, 1), on which interpolation is well conditioned."""
     return (1 + np.polynomial.chebyshev.chebpts1(count)) / 2
+
+
+def _between(xp: Namespace, bounds: Array, count: int) -> Array:
+    first, width = bounds[0], xp.where(bounds[1] > bounds[0], bounds[1] - bounds[0], 1.0)
+    return xp.constant(first + width * along(xp.like(spread_out(count), first), first))
 
 
 @functools.cache

@@ -104,6 +104,16 @@ def weights_of(xp: Namespace, points: Points) -> Array:
     return zeroed(xp, points.present, xp.ones_like(points.series.x))
 
 
+def extent(xp: Namespace, points: Points) -> tuple[Array, Array]:
+    """The least and the greatest x + x_low, rounded outward so that they hold every point."""
+    x, low = points.series.x, points.series.x_low
+    assert low is not None
+    nearest = xp.opaque(x + low)
+    lost, step = low - xp.opaque(nearest - x), xp.epsilon(x) * xp.abs(nearest)
+    below, above = nearest - step * (lost < 0), nearest + step * (lost > 0)
+    return xp.extremes(below, points.present)[0], xp.extremes(above, points.present)[1]
+
+
 def framed(xp: Namespace, points: Points) -> tuple[Frame, Array]:
     """The frame of some points, and their t."""
     least, greatest = xp.extremes(points.series.x, points.present)

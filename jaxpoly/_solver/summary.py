@@ -9,7 +9,7 @@ from jaxpoly._solver.arnoldi import POWERS, VALUES
 from jaxpoly._solver.factor import Factored, Model, along, factor, in_powers, reach, representable
 from jaxpoly._solver.huber import huber
 from jaxpoly._solver.orthogonal import SPAN
-from jaxpoly._solver.points import Points, height_of, weights_of, zeroed
+from jaxpoly._solver.points import Points, extent, height_of, weights_of, zeroed
 from jaxpoly._solver.refine import HARMLESS_CANCELLATION, refinement
 from jaxpoly._solver.sigmas import Sigmas, sampled
 from jaxpoly._types import Array, Namespace, Number
@@ -56,15 +56,13 @@ def summarise(
     """What `fit` returns."""
     series, also_at, scatter = points.series, None, None
     if series.ridge is not None or model.skipped:  # there may be too few x to serve as nodes
-        also_at = along(xp.like(SPAN * newton.spread_out(model.size), series.y), series.y[0])
-        top = xp.extremes(series.x, points.present)[1]
-        also_at = xp.where(top <= 0, -also_at, also_at)
+        also_at = _spare_nodes(xp, model, points)
     typical = xp.constant(xp.median(series.y, points.present)) if robust else None
     solved = factor(xp, model, passes, points, typical=typical, also_at=also_at)
     if robust:
         solved, scatter = huber(xp, model, points, solved, patient=passes > 1)
 
-    curve = _curve(xp, model, points, solved, also_at)
+    curve, frame = _curve(xp, model, points, solved, also_at), solved.frame
     misfit, variation = misfits(xp, model, points, solved.y, solved.solution.residual)
     coef = in_powers(xp, solved)
     if refine:
@@ -79,11 +77,12 @@ def summarise(
     dof = points.used - model.unknowns
     if solved.penalty is not None:  # n − trace(hat matrix): the ridge's share of each row is free
         dof = xp.like(dof, misfit) + xp.total(solved.penalty * (curve.powers**2).sum(1))
+    ends = (frame.least, frame.greatest) if series.x_low is None else extent(xp, points)
     return Summary(
         solved.ok,
         representable(xp, model, solved, coef),
         curve,
-        xp.stack([solved.frame.least, solved.frame.greatest]),
+        xp.stack(ends),
         xp.in_lanes_of(xp.where(dof > 0, dof, 0), curve.origin),
         points.unit + 0 * curve.origin,
         misfit,
@@ -103,8 +102,20 @@ def misfits(
         mass = points.used if weight is None else xp.total(weight)
         total = xp.total(y) if weight is None else xp.dots(None, weight, y)[0]
         y = zeroed(xp, points.present, y - total / xp.where(mass > 0, mass, 1))
+        if points.series.ridge is not None:  # y was not lowered, so a constant leaves rounding
+            least, greatest = xp.extremes(y, points.present)
+            y = xp.where(least < greatest, y, 0.0)
     (left,), (whole,) = xp.dots(weight, residual, residual), xp.dots(weight, y, y)
     return height * xp.safe_sqrt(left), height * xp.safe_sqrt(whole)
+
+
+def _spare_nodes(xp: Namespace, model: Model, points: Points) -> Array:
+    """Values of t that are spread over the data."""
+    y, (least, greatest) = points.series.y, xp.extremes(points.series.x, points.present)
+    t = along(xp.like(SPAN * newton.spread_out(model.size), y), y[0])
+    straddles = (least < 0) & (greatest > 0)
+    share_below_zero = xp.where(straddles, least / xp.where(straddles, least - greatest, 1.0), 0.0)
+    return xp.where(greatest <= 0, -t, t - SPAN * xp.constant(share_below_zero))
 
 
 def _curve(
