@@ -1,9 +1,11 @@
+import gc
 import os
 from pathlib import Path
 
 import hypothesis
 import jax
 import pytest
+from effort import Compiler, Effort
 
 hypothesis.settings.register_profile(
     "quick", derandomize=True, deadline=None, max_examples=40, database=None
@@ -11,6 +13,26 @@ hypothesis.settings.register_profile(
 hypothesis.settings.load_profile("quick")
 jax.config.update("jax_numpy_rank_promotion", "raise")
 jax.config.update("jax_numpy_dtype_promotion", "strict")
+jax.config.update("jax_traceback_in_locations_limit", 0)  # only a profiler would read them
+gc.set_threshold(100_000, 50, 100)  # tracing makes many objects, and little garbage
+
+COMPILER = Compiler()
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "real_compiler: compile as for users; see effort.py")
+    config.addinivalue_line("markers", "many_trials: compile with light optimisation")
+
+
+def pytest_collection_modifyitems(items):
+    """The best programs are compiled first, and serve the later tests too."""
+    items.sort(key=Effort.of, reverse=True)
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_protocol(item):
+    with COMPILER.working_with(Effort.of(item)):
+        return (yield)
 
 
 @pytest.fixture

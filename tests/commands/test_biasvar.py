@@ -19,6 +19,7 @@ def run(capsys):
     return call
 
 
+@pytest.mark.real_compiler
 def test_the_main_job_prints_the_librarys_table_and_nothing_else(tmp_path):
     status, out, err = finish(start("biasvar", cwd=tmp_path))
     assert (status, err, list(tmp_path.iterdir())) == (0, "", [])

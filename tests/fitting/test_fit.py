@@ -22,6 +22,7 @@ Y = 1 + X - 0.3 * X**2 + SIGMA * np.random.default_rng(0).normal(size=14)
 
 
 @pytest.mark.parametrize("case", CASES, ids=lambda case: case["id"])
+@pytest.mark.real_compiler
 def test_cases_that_break_other_fitters(case):
     x, y = np.array(case["x"], case["x_dtype"]), np.array(case["y"], float)
     sigma, right = case["sigma"] and np.array(case["sigma"], float), case["right"]
@@ -49,6 +50,7 @@ def test_cases_that_break_other_fitters(case):
 
 
 @pytest.mark.parametrize("name", NIST)
+@pytest.mark.real_compiler
 def test_nist_coefficients_have_13_digits_and_standard_errors_9(reference, name):
     certified = json.loads((reference / "nist/certified.json").read_text())[name]
     x, y = np.loadtxt(reference / f"nist/{name}.csv", delimiter=",", skiprows=1).T

@@ -70,6 +70,7 @@ def test_replicates_raise_the_degree_only_if_their_errors_are_their_own(shared, 
     assert (jp.cross_validate(x, y + 1e9, 6).best == best).all()
 
 
+@pytest.mark.real_compiler
 def test_neither_an_offset_nor_float32_changes_the_degree():
     x = np.linspace(0, 1, 12, dtype="f4")
     ys = np.array([[0], [101325]], "f4") + (x + 0.1 * np.sin(997 * x))

@@ -21,6 +21,7 @@ Y = np.array([1.0, 3, 2.5, 2, 5])
     intercept=st.booleans(),
     ridge=st.sampled_from([0, 1e-8, 1.0]),
 )
+@pytest.mark.real_compiler
 def test_any_offset_unit_weights_and_gaps_give_the_exact_curve(
     seed, offset, unit, intercept, ridge
 ):
@@ -35,6 +36,7 @@ def test_any_offset_unit_weights_and_gaps_give_the_exact_curve(
 
 
 @pytest.mark.parametrize("ridge", [1e-14, 1e-8, 1e-3, 1e3])
+@pytest.mark.real_compiler
 def test_a_ridge_determines_degree_ten_on_ten_points(ridge):
     rng = np.random.default_rng(1)
     x, y = 10 * rng.random(10), rng.normal(size=10)
@@ -42,6 +44,7 @@ def test_a_ridge_determines_degree_ten_on_ten_points(ridge):
     assert_allclose(jp.solve(x, y, 10, ridge=ridge), expected, atol=1e-9 * np.abs(expected).max())
 
 
+@pytest.mark.real_compiler
 def test_degree_forty_is_right_to_near_machine_precision():
     x = 7 + 3 * np.cos(np.linspace(0, np.pi, 200))
     y = np.random.default_rng(2).normal(size=200)
@@ -49,6 +52,7 @@ def test_degree_forty_is_right_to_near_machine_precision():
 
 
 @pytest.mark.parametrize("rows", [(), (3,), (700,)])
+@pytest.mark.real_compiler
 def test_x_that_spans_decades_defeats_no_shortcut(rows):
     x = np.logspace(0, 5, 12)
     y = np.log(x)
@@ -165,7 +169,8 @@ def test_dead_series_harm_no_gradient(x64):
         return sum(map(jnp.nansum, (fit.coef, fit(shift), fit.stderr, fit.residual_sd)))
 
     assert jp.fit(x, y, 2, sigma=sigma).ok.tolist() == [True, False, False, False, False]
-    assert_allclose(jax.grad(score)(0.0, slice(None)), jax.grad(score)(0.0, slice(1)))
+    slope = jax.jit(jax.grad(score))
+    assert_allclose(slope(0.0, np.arange(5)), slope(0.0, np.zeros(5, int)) / 5)
 
 
 def test_numpy_is_float64_and_jax_keeps_its_dtype():
@@ -193,6 +198,7 @@ def test_numpy_arguments_ignore_the_callers_jax_contexts():
         assert_allclose(jp.solve(np.arange(20), np.ones(20), 13)[0], 1)
 
 
+@pytest.mark.real_compiler
 def test_timestamps_survive_float32_and_int64():
     seconds, expected = 1_750_000_000 + 7 * X.astype("int32"), jp.fit(X, Y, 3)(X)
     assert_allclose(

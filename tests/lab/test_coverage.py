@@ -4,12 +4,15 @@ import runpy
 from pathlib import Path
 
 import numpy as np
+import pytest
 from oracles import noise_variance, noisy_line_variance
 
 import jaxpoly as jp
 from jaxpoly._lab.experiment import checked
 from jaxpoly._lab.measure import measure
 from jaxpoly._lab.tuned import plan
+
+pytestmark = pytest.mark.many_trials
 
 STUDY = runpy.run_path(str(Path(__file__).parents[2] / "experiments" / "error_bars.py"))
 SEEDS, TRIALS = 40, 10_000

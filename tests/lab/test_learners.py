@@ -34,6 +34,7 @@ def test_polynomial_is_least_squares(ridge, intercept):
 
 
 @pytest.mark.parametrize("degree, origin", [(8, 2000), (32, 0)])
+@pytest.mark.real_compiler
 def test_polynomial_keeps_its_digits_far_from_zero_and_at_a_high_degree(degree, origin):
     x = np.cos(np.linspace(0, np.pi, 60))
     y = np.sign(x - 0.3)
@@ -56,6 +57,7 @@ def test_neighbours_agree_with_scikit_learn(shape, k):
 
 
 @pytest.mark.parametrize("degree, ridge", [(5, 0), (14, 0), (14, 1e-9), (16, 0), (40, 0.1)])
+@pytest.mark.real_compiler
 def test_linear_is_accurate_on_both_sides_of_the_peak_and_on_it(degree, ridge, x64):
     features, rng = legendre(degree), np.random.default_rng(2)
     x, y = rng.uniform(-1, 1, (8, 15)), rng.normal(size=(8, 15))

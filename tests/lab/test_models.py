@@ -219,6 +219,7 @@ def test_a_learner_that_needs_much_memory_gets_a_few_datasets_at_a_time():
     assert_allclose(*figures(jp.bias_variance(**SINE | {"points": 60}, models=models)).T)
 
 
+@pytest.mark.many_trials
 def test_memory_does_not_grow_with_the_trials_and_progress_counts_them_all():
     done, trials = [], 100_001
     run(mean)
@@ -237,6 +238,7 @@ def test_a_handful_of_trials_is_not_vouched_for(trials):
     assert np.isfinite(figures(result)).all() and result.sample_curves.shape[1] == 20
 
 
+@pytest.mark.real_compiler
 def test_float32_and_a_vast_target_give_the_same_figures():
     expected = figures(run(mean))
     assert_allclose(figures(run(mean, dtype="float32")), expected, rtol=1e-4)
@@ -256,6 +258,7 @@ def test_strict_settings_and_a_transfer_guard_change_nothing():
     assert_allclose(figures(result), figures(run(neighbours(3), design="grid")), rtol=1e-4)
 
 
+@pytest.mark.real_compiler
 def test_the_route_for_accelerators_gives_the_same_figures(monkeypatch):
     expected = figures(run(mean))
     monkeypatch.setattr(devices, "platform", lambda: "gpu")

@@ -1,5 +1,6 @@
 """The fitting functions inside other people's programs."""
 
+import os
 import subprocess
 import sys
 
@@ -7,6 +8,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
+from effort import Effort
 from numpy.testing import assert_allclose
 
 import jaxpoly as jp
@@ -37,7 +39,8 @@ with multiprocessing.get_context("fork").Pool(1) as pool:
 
 @pytest.mark.skipif(sys.platform == "win32", reason="needs fork")
 def test_shard_map_works_and_a_forked_child_answers_or_says_why_not():
-    done = subprocess.run([sys.executable, "-c", SHARD_AND_FORK], capture_output=True, text=True)
+    words, env = [sys.executable, "-c", SHARD_AND_FORK], os.environ | Effort.NONE.environment()
+    done = subprocess.run(words, capture_output=True, text=True, env=env)
     assert done.returncode == 0, done.stderr[-2000:]
 
 

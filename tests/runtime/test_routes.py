@@ -12,6 +12,8 @@ from jaxpoly._fitting import arguments
 from jaxpoly._runtime import routes
 from jaxpoly._runtime.routes import Attempt, Route
 
+pytestmark = pytest.mark.real_compiler
+
 POINTS, DEGREE = 16, 4
 
 

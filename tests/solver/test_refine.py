@@ -6,6 +6,8 @@ from oracles import exact_fit
 
 import jaxpoly as jp
 
+pytestmark = pytest.mark.real_compiler
+
 
 @pytest.mark.parametrize("degree", [1, 3, 5, 8, 12])
 def test_refinement_makes_no_fit_worse(degree):
