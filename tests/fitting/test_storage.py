@@ -12,7 +12,7 @@ import jaxpoly as jp
 
 X = np.linspace(1, 9, 14)
 Y = np.log(X) + 0.01 * np.sin(7 * X)
-DATES = np.datetime64("2024-03-01") + np.arange(14)
+DATES = np.datetime64("2024-03-01") + np.arange(14).astype("timedelta64[D]")
 
 FITS = {
     "plain": lambda: jp.fit(X, Y, 3),
