@@ -95,7 +95,7 @@ def test_a_series_of_gaps_alone(points, sigma):
     "text", ["2020-01-03", "20200103", "2020-01-03T00:00Z", "2020-01-03 01:00+01:00"]
 )
 def test_iso_text_as_new_x(text):
-    fit = jp.fit(np.datetime64("2020-01-01") + np.arange(5), np.arange(5), 1)
+    fit = jp.fit(np.arange("2020-01-01", "2020-01-06", dtype="M8[D]"), np.arange(5), 1)
     assert_allclose([fit(text), *fit([text, text])], 2)
 
 
