@@ -20,9 +20,10 @@ PIECE = 2**12  # x at a time: 41 rows of them fit in a core's cache
 SETTLED = 1e-6  # the most of a mean square that may be left to detail finer than the quadrature
 CANCELLED = 1e-8  # of a curve's spread: finer detail is rounding, as in a cubic in calendar years
 MOST_GROWTH = 100  # powers of ten, of a polynomial out to test_x, so that its square stays in range
-# The sample curves are cut short at this many numbers (400 MB). With 20 fits that takes more than
-# 60,000 test points, at every degree up to 40.
-MOST_SAMPLE_VALUES = 5 * 10**7
+# Sample curves give way where a result would pass this many numbers (800 MB). With 20 fits that
+# takes more than 100,000 test points, at every degree up to 40.
+MOST_VALUES = 10**8
+OTHER_CURVES = 3  # the mean, the bias² and the variance
 SAMPLE_CURVES = 20
 
 
@@ -43,7 +44,8 @@ class Measure(NamedTuple):
     @property
     def sample_size(self) -> int:
         """How many single fits to report for each degree."""
-        return min(max(MOST_SAMPLE_VALUES // (len(self.floor) * len(self.x)), 1), SAMPLE_CURVES)
+        room = MOST_VALUES // (len(self.floor) * len(self.x)) - OTHER_CURVES
+        return min(max(room, 0), SAMPLE_CURVES)
 
     def bias2(self, mean: np.ndarray) -> np.ndarray:
         """The mean squared error of curves `(..., degrees, nodes)`."""

@@ -109,6 +109,17 @@ def test_a_chunk_of_the_largest_datasets_fits_in_a_quarter_of_the_memory():
     assert datasets * points * size * 8 * 8 < 2**29  # eight copies of the basis
 
 
+@pytest.mark.parametrize("design", [{"points": 12}, {"design": np.linspace(0, 5, 12)}])
+def test_sample_curves_give_way_to_the_memory_and_change_no_figure(monkeypatch, design):
+    whole = jp.bias_variance(noise=0.1, trials=100, **design)
+    monkeypatch.setattr("jaxpoly._lab.measure.MOST_VALUES", 1000)
+    short = jp.bias_variance(noise=0.1, trials=100, **design)
+    assert short.sample_curves.shape == (2, 0, 501)
+    assert_allclose([short.mse, short.median_mse], [whole.mse, whole.median_mse])
+    assert_allclose(short.mean_curve, whole.mean_curve)
+    assert jp.plot.fits(short).axes
+
+
 def test_a_million_test_points_take_little_more_memory_than_the_result():
     test_x = np.linspace(0, 5, 10**6)
     jp.bias_variance(trials=100)
