@@ -4,6 +4,7 @@ import math
 
 from jaxpoly._solver import newton
 from jaxpoly._solver.factor import along
+from jaxpoly._solver.points import measured_from
 from jaxpoly._solver.summary import Summary
 from jaxpoly._types import Array, Namespace
 
@@ -20,8 +21,7 @@ def spread(absolute: bool, xp: Namespace, fit: Summary) -> tuple[Array, Array]:
 
 def relative(xp: Namespace, fit: Summary, x: Array, x_low: Array | None) -> Array:
     """x as the variable u of the fit's Newton form."""
-    u = x - fit.curve.origin
-    return u if x_low is None else xp.opaque(u) + x_low
+    return measured_from(xp, fit.curve.origin, x, x_low)
 
 
 def own_coefficients(xp: Namespace, fit: Summary) -> Array:

@@ -10,7 +10,15 @@ from jaxpoly._runtime.pieces import slices
 from jaxpoly._runtime.threads import in_threads
 from jaxpoly._solver import leave_one_out, newton
 from jaxpoly._solver.factor import lowered
-from jaxpoly._solver.points import Points, extent, height_of, is_present, screened, zeroed
+from jaxpoly._solver.points import (
+    Points,
+    extent,
+    height_of,
+    is_present,
+    measured_from,
+    screened,
+    zeroed,
+)
 from jaxpoly._solver.sigmas import sampled
 from jaxpoly._solver.summary import Summary, summarise
 
@@ -68,8 +76,7 @@ def scores(problem: routes.Problem) -> leave_one_out.Scores:
             short.curve.reweighted(points.unit / short.unit),
             height_of(numpy_ops, y, points.weight),
         )
-        u = points.series.x - curve.origin
-        u = u if problem.series.x_low is None else u + points.series.x_low
+        u = measured_from(numpy_ops, curve.origin, points.series.x, points.series.x_low)
         squares = np.empty((model.degree + 1, len(y)))
 
         def fill(piece: slice) -> np.ndarray:

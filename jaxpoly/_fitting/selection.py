@@ -58,8 +58,10 @@ def cross_validate(
     >>> cross_validate(x, [0.2, 0.9, 4.1, 8.7, 16.3, 24.9, 35.8, 49.1], 4).best
     2
     """
-    options = {"sigma": sigma, "ridge": ridge, "intercept": intercept, "axis": axis}
-    return compare_degrees(x, y, max_degree, **options).validation  # type: ignore[arg-type]
+    found = compare_degrees(
+        x, y, max_degree, sigma=sigma, ridge=ridge, intercept=intercept, axis=axis
+    )
+    return found.validation
 
 
 def compare_degrees(

@@ -4,6 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+SAMPLE_CURVES = 20  # single fits that a result shows, for each row
+
 
 class Findings(NamedTuple):
     """A row is a degree or a model."""

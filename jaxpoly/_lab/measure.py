@@ -10,6 +10,7 @@ import numpy as np
 from numpy.polynomial import legendre
 
 from jaxpoly._lab.experiment import Setup
+from jaxpoly._lab.findings import SAMPLE_CURVES
 from jaxpoly._lab.nodes import Nodes, of_points, uniform
 from jaxpoly._lab.noise import noise_at
 from jaxpoly._lab.quadrature import FAINT, ROUNDING, Survey
@@ -24,7 +25,6 @@ MOST_GROWTH = 100  # powers of ten, of a polynomial out to test_x, so that its s
 # takes more than 100,000 test points, at every degree up to 40.
 MOST_VALUES = 10**8
 OTHER_CURVES = 3  # the mean, the bias² and the variance
-SAMPLE_CURVES = 20
 
 
 class Measure(NamedTuple):

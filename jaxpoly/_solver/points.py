@@ -104,6 +104,12 @@ def weights_of(xp: Namespace, points: Points) -> Array:
     return zeroed(xp, points.present, xp.ones_like(points.series.x))
 
 
+def measured_from(xp: Namespace, origin: Array, x: Array, x_low: Array | None) -> Array:
+    """x + x_low − origin. The low part comes last, or it would be rounded away."""
+    u = x - origin
+    return u if x_low is None else xp.opaque(u) + x_low
+
+
 def extent(xp: Namespace, points: Points) -> tuple[Array, Array]:
     """The least and the greatest x + x_low, rounded outward so that they hold every point."""
     x, low = points.series.x, points.series.x_low

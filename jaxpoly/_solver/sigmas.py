@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from jaxpoly._solver.points import Points, zeroed
+from jaxpoly._solver.points import Points, measured_from, zeroed
 from jaxpoly._types import Array, Namespace
 
 MOST_KEPT = 128  # points, which is enough to show a trend and keeps a fit small
@@ -36,7 +36,7 @@ class Profile(NamedTuple):
 def sampled(xp: Namespace, points: Points, origin: Array) -> Sigmas:
     """What a fit keeps of its sigmas."""
     series, present = points.series, points.present
-    u = series.x - origin if series.x_low is None else (series.x - origin) + series.x_low
+    u = measured_from(xp, origin, series.x, series.x_low)
     assert series.sigma is not None
     values = zeroed(xp, present, series.sigma) / points.unit
     typical = xp.length(values) / xp.sqrt(xp.like(xp.maximum(points.used, 1), u))

@@ -9,7 +9,7 @@ from jaxpoly._solver.arnoldi import POWERS, VALUES
 from jaxpoly._solver.factor import Factored, Model, along, factor, in_powers, reach, representable
 from jaxpoly._solver.huber import huber
 from jaxpoly._solver.orthogonal import SPAN
-from jaxpoly._solver.points import Points, extent, height_of, weights_of, zeroed
+from jaxpoly._solver.points import Points, extent, height_of, measured_from, weights_of, zeroed
 from jaxpoly._solver.refine import HARMLESS_CANCELLATION, refinement
 from jaxpoly._solver.sigmas import Sigmas, sampled
 from jaxpoly._types import Array, Namespace, Number
@@ -123,8 +123,7 @@ def _curve(
 ) -> Curve:
     frame, solution, series = solved.frame, solved.solution, points.series
     origin = xp.leading_bits(frame.centre, FLOAT32_BITS)
-    u = series.x - origin
-    u = u if series.x_low is None else xp.opaque(u) + series.x_low
+    u = measured_from(xp, origin, series.x, series.x_low)
     inverse_norms, rows = xp.stack(solution.inverse_norms), solution.basis[VALUES]
     scales = xp.safe_sqrt(inverse_norms)
 

@@ -11,13 +11,13 @@ import numpy as np
 from jax import lax
 from jax.extend import core
 
+from jaxpoly._lab.findings import SAMPLE_CURVES
 from jaxpoly._lab.general.models import Learner, check_predictions
 from jaxpoly._lab.general.sources import Datasets, Pool
 from jaxpoly._runtime.jax_ops import stored
 from jaxpoly._runtime.reduce import sums
 from jaxpoly._types import Array
 
-SAMPLE_CURVES = 20
 LARGEST_ARRAY = 2**21  # numbers in any one array of a learner's, over the datasets fitted at once
 
 

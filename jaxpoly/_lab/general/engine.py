@@ -13,8 +13,8 @@ from typing import NamedTuple
 import jax
 import numpy as np
 
-from jaxpoly._lab.findings import Findings
-from jaxpoly._lab.general.block import SAMPLE_CURVES, Block
+from jaxpoly._lab.findings import SAMPLE_CURVES, Findings
+from jaxpoly._lab.general.block import Block
 from jaxpoly._lab.general.models import Model
 from jaxpoly._lab.general.runners import Runner
 from jaxpoly._lab.general.sources import Datasets, Source
