@@ -7,8 +7,9 @@ transformation that the caller is inside, where switching to 64 bits would not b
 import contextlib
 import dataclasses
 import functools
-import os
+import gc
 from collections.abc import Callable, Hashable, Iterator
+from pathlib import Path
 from typing import Any
 
 import jax
@@ -20,7 +21,11 @@ from jaxpoly._runtime.threads import cores, in_background
 
 Tree = Any  # a pytree of arrays
 
-MOST_PROGRAMS = 256  # each holds a megabyte or so
+# A program holds up to 17 MB and 500 memory maps. Linux allows a process 65,530 maps, and XLA
+# crashes when they run out.
+FEWEST_PROGRAMS, MOST_PROGRAMS = 20, 128
+MOST_MAPS = 20_000
+MAPS = Path("/proc/self/maps")
 SPARE_THREADS = 5  # beyond two for each core; XLA runs at most four parts of a program at once
 
 
@@ -31,6 +36,11 @@ class Program:
     compiled: jax.stages.Compiled
     structure: Any  # of the results
     x64: bool
+
+    @functools.cached_property
+    def working_bytes(self) -> int:
+        """The memory that one call needs, besides its arguments and results."""
+        return getattr(self.compiled.memory_analysis(), "temp_size_in_bytes", 0)
 
     def __call__(self, *args: Tree) -> Tree:
         require_jax()
@@ -57,16 +67,22 @@ def program(
     return _compile(function, static, structure, types, x64, mesh)
 
 
-@functools.lru_cache(maxsize=MOST_PROGRAMS)
-def jitted(function: Callable, static: tuple[Hashable, ...]) -> Callable:
-    """For JAX arrays, whose programs JAX compiles and keeps by itself."""
-    return jax.jit(functools.partial(function, *static))
+def jitted(function: Callable, static: tuple[Hashable, ...], args: Tree) -> Callable:
+    """`function(*static, args)` under `jax.jit`, for JAX arrays of these shapes and dtypes."""
+    return _jit(function, static, tuple([(a.shape, a.dtype) for a in jax.tree.leaves(args)]))
 
 
 @contextlib.contextmanager
-def numpy_rules() -> Iterator[None]:
-    """Trace with NumPy's broadcasting and promotion, however strict the caller's settings are."""
-    with jax.numpy_rank_promotion("allow"), jax.numpy_dtype_promotion("standard"):
+def numpy_rules(precision: str = "highest") -> Iterator[None]:
+    """Trace with NumPy's broadcasting, promotion and precision, whatever the caller's settings.
+
+    By default, JAX multiplies float32 matrices in TF32 on a GPU and in bfloat16 on a TPU.
+    """
+    with (
+        jax.numpy_rank_promotion("allow"),
+        jax.numpy_dtype_promotion("standard"),
+        jax.default_matmul_precision(precision),
+    ):
         yield
 
 
@@ -90,9 +106,25 @@ def _host_device() -> Any:
     A client has a thread for each device. jaxlib splits a batch of matrix factorisations over them
     and waits, often on one of them, so with too few a program on each core would wait for ever.
     """
-    threads = 2 * (os.cpu_count() or 1) + SPARE_THREADS
+    threads = 2 * cores() + SPARE_THREADS
     client: Any = xla_client.make_cpu_client(asynchronous=False, num_devices=threads)
     return client.devices()[0]
+
+
+def _make_room() -> None:
+    """Forget the compiled programs if the process is running short of memory maps."""
+    held = _compile.cache_info().currsize + _jit.cache_info().currsize
+    if held > FEWEST_PROGRAMS and MAPS.exists() and MAPS.read_bytes().count(b"\n") > MOST_MAPS:
+        _compile.cache_clear()
+        _jit.cache_clear()
+        gc.collect()
+
+
+@functools.lru_cache(maxsize=MOST_PROGRAMS)
+def _jit(function: Callable, static: tuple, types: tuple) -> Callable:
+    """One for each set of shapes, since JAX keeps a function's programs as long as the function."""
+    _make_room()
+    return jax.jit(functools.partial(function, *static))
 
 
 @functools.lru_cache(maxsize=MOST_PROGRAMS)
@@ -104,6 +136,7 @@ def _compile(
     x64: bool,
     mesh: jax.sharding.Mesh | None,
 ) -> Program:
+    _make_room()
     device = _host_device() if mesh is None else mesh.devices.flat[0]
     sharding = jax.sharding.make_single_device_sharding(device) if mesh is None else None
     layouts = []
@@ -123,5 +156,4 @@ def _compile(
             return lowered.compile(compiler_options(device))
 
     lowered = in_background(lower)
-    # Counting the cores takes a slow import, which is best done while the compiler has no GIL.
-    return Program(in_background(build, meanwhile=cores), layouts[0], x64)
+    return Program(in_background(build), layouts[0], x64)

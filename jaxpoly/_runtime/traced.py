@@ -20,7 +20,7 @@ FEW = 2**11  # points in a batch, for which a shortcut would not repay compiling
 def run(function: Callable, static: tuple, args: Tree, batch: tuple[int, ...]) -> Tree:
     """`function(*static, jax_ops, *args)` for one series, or with `vmap` for rows of them."""
     with rules(jax_ops):
-        return jitted(_over_batch, (function, static, batch))(args)
+        return jitted(_over_batch, (function, static, batch), args)(args)
 
 
 def with_quick_vmap(plain: Callable, on_tile: Callable[[Tree], Tree], args: Tree) -> Tree:

@@ -20,12 +20,15 @@ from jaxpoly._lab.general.runners import Runner
 from jaxpoly._lab.general.sources import Datasets, Source
 from jaxpoly._lab.general.tally import REPLICATES, Figures, Tally
 from jaxpoly._runtime.checks import check_size
+from jaxpoly._runtime.compiling import FEWEST_PROGRAMS
 from jaxpoly._runtime.devices import device_name, workers
+from jaxpoly._runtime.pieces import slices
 
 LONGEST_BLOCK = 128  # datasets; the default 2,000 trials then make one block for each replicate
 BLOCK_NUMBERS = 2**18  # in a block's data and predictions, so that they stay in a core's cache
 WAVE_NUMBERS = 2**22  # and in all the blocks that are fitted at once
 MAX_CURVE_VALUES = 10**6  # models × test points; each takes up to 600 bytes
+MODELS_AT_ONCE = FEWEST_PROGRAMS - 4  # so that their programs, and the target's, stay compiled
 
 PILOT, TRIALS = range(2)  # the streams of random numbers
 
@@ -72,17 +75,11 @@ def estimate(
     check_size("models × test points", len(models) * len(source.truth), MAX_CURVE_VALUES)
     plan = _plan(source, seed, trials)
     runners = [Runner(model, source, dtype, trials) for model in models]
-    samples = _pilot(plan, runners)
-    tallies = _tallies(plan, runners, progress or (lambda done: None))
-    rows = []
-    for runner, tally in zip(runners, tallies, strict=True):
-        tally.pool()
-        if tally.is_empty:
-            raise ValueError(
-                f"model {runner.label!r} has no fit to test: it gave NaN or an infinity on every "
-                "dataset, or no row was left out"
-            )
-        rows.append(tally.figures(runner.centre))
+    report = _in_trials(progress, trials, len(_own_blocks(plan)) * len(runners))
+    samples, rows = np.empty((len(runners), SAMPLE_CURVES, len(source.truth))), []
+    for some in slices(len(runners), MODELS_AT_ONCE):
+        samples[some] = _pilot(plan, runners[some])
+        rows += map(_figures, runners[some], _tallies(plan, runners[some], report))
     columns = {name: np.array([getattr(row, name) for row in rows]) for name in Figures._fields}
     shown = slice(source.average.shown)
     return Findings(
@@ -136,18 +133,39 @@ def _pilot(plan: Plan, runners: list[Runner]) -> np.ndarray:
     return samples
 
 
-def _tallies(plan: Plan, runners: list[Runner], progress: Progress) -> list[Tally]:
-    """Run this process's share of the blocks. Progress is told in trials of the whole run."""
+def _own_blocks(plan: Plan) -> range:
+    """This process's part of the work."""
     peers, me = jax.process_count(), jax.process_index()
-    mine = range(plan.block_count * me // peers, plan.block_count * (me + 1) // peers)
+    return range(plan.block_count * me // peers, plan.block_count * (me + 1) // peers)
+
+
+def _in_trials(progress: Progress | None, trials: int, steps: int) -> Callable[[], None]:
+    """A function to call after each of the steps, which reports them as trials of the whole run."""
+    done = itertools.count()
+
+    def report() -> None:
+        if progress:
+            step = next(done)
+            progress(trials * (step + 1) // steps - trials * step // steps)
+
+    return report
+
+
+def _tallies(plan: Plan, runners: list[Runner], report: Callable[[], None]) -> list[Tally]:
     tallies = [Tally(plan.source, plan.trials) for _ in runners]
-    done = told = 0
-    for indices, blocks in _waves(plan, TRIALS, mine):
+    for indices, blocks in _waves(plan, TRIALS, _own_blocks(plan)):
         for runner, tally in zip(runners, tallies, strict=True):
             for index, sums in zip(indices, runner.sums(blocks), strict=True):
                 tally.add(sums, index % REPLICATES, plan.trials_in(index))
-                done += 1
-                reached = plan.trials * done // (len(mine) * len(runners))
-                progress(reached - told)
-                told = reached
+                report()
     return tallies
+
+
+def _figures(runner: Runner, tally: Tally) -> Figures:
+    tally.pool()
+    if tally.is_empty:
+        raise ValueError(
+            f"model {runner.label!r} has no fit to test: it gave NaN or an infinity on every "
+            "dataset, or no row was left out"
+        )
+    return tally.figures(runner.centre)

@@ -3,10 +3,8 @@
 import functools
 from collections.abc import Callable, Hashable
 
-import jax
-
 from jaxpoly._runtime import devices
-from jaxpoly._runtime.compiling import MOST_PROGRAMS, Tree, program
+from jaxpoly._runtime.compiling import Tree, program
 from jaxpoly._runtime.pieces import slices
 from jaxpoly._runtime.threads import in_threads
 
@@ -22,12 +20,7 @@ def on_workers(
     # Several CPU devices are passed over: their pool of threads is too small for linear algebra.
     compiled = program(function, static, (common, shares[0]), x64=x64)
     results: list[Tree] = []
-    for wave in slices(len(shares), _how_many_fit(compiled.compiled)):
+    at_once = max(WORKING_BYTES // max(compiled.working_bytes, 1), 1)
+    for wave in slices(len(shares), at_once):
         results += in_threads(functools.partial(compiled, common), shares[wave])
     return results
-
-
-@functools.lru_cache(maxsize=MOST_PROGRAMS)
-def _how_many_fit(compiled: jax.stages.Compiled) -> int:
-    needed = getattr(compiled.memory_analysis(), "temp_size_in_bytes", 0)
-    return max(WORKING_BYTES // max(needed, 1), 1)
