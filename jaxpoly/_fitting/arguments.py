@@ -2,6 +2,7 @@
 
 import functools
 import math
+from collections.abc import Mapping
 
 import jax
 import numpy as np
@@ -32,7 +33,7 @@ def model_of(degree: object, intercept: object) -> Model:
     intercept = checks.flag("intercept", intercept)
     if type(degree) is int:
         return _up_to(degree, intercept)
-    if isinstance(degree, str) or not np.iterable(degree):
+    if isinstance(degree, str | Mapping) or not np.iterable(degree):
         return _up_to(checks.whole_number("degree", degree, 0, checks.MAX_DEGREE), intercept)
     powers = [checks.whole_number("a power", k, 0, checks.MAX_DEGREE) for k in degree]
     if not powers or len(set(powers)) < len(powers):
@@ -54,11 +55,11 @@ def problem(
     takes_dates: bool = True,
 ) -> Problem:
     """Check and convert the arguments."""
-    ridges, epoch = checks.ridges(ridge, model.degree + 1), None
+    ridges, epoch, durations = checks.ridges(ridge, model.degree + 1), None, False
     if _is_plain(x) and _is_plain(y) and sigma is None and axis == -1 and type(ridges) in _ON_HOST:
         xp, series = numpy_ops, Series(x, y, None, ridges)  # type: ignore[arg-type]
     else:
-        xp, series, epoch = _converted(x, y, sigma, ridges, axis, takes_dates)
+        xp, series, epoch, durations = _converted(x, y, sigma, ridges, axis, takes_dates)
     batch, points = checks.series_shape(*series[:3]), series.x.shape[-1]
     if not points:
         raise ValueError("there are no points to fit: x and y are empty")
@@ -71,12 +72,17 @@ def problem(
             "the batch's size", math.prod(batch) * max(points, (model.degree + 1) ** 2)
         )
     checks.check_size("points × (degree + 1)", points * (model.degree + 1), checks.MAX_SERIES_SIZE)
-    return Problem(xp, model, series, batch, epoch)
+    return Problem(xp, model, series, batch, epoch, durations)
+
+
+def has_failed(ok: Array, problem: Problem) -> bool:
+    """Whether this is one concrete series, and not `ok`. Batches and tracers carry NaN instead."""
+    return not (ok is np.True_ or problem.batch or not is_concrete(ok) or on_host(ok))
 
 
 def require(ok: Array, problem: Problem, needed: int | None = None) -> None:
-    """Say why one concrete series is not `ok`. Batches and tracers carry NaN instead."""
-    if ok is np.True_ or problem.batch or not is_concrete(ok) or on_host(ok):
+    """Say why a series has failed, if it has."""
+    if not has_failed(ok, problem):
         return
     series, model = jax.tree.map(on_host, problem.series), problem.model
     present = is_present(np, *series[:3])
@@ -125,6 +131,8 @@ def _converted(
     if takes_dates and given.values.dtype.kind == "M":
         epoch = dates.epoch_of(np.asarray(given.values))
         given = Unwrapped(dates.days_since(epoch, np.asarray(given.values)))
+    if durations := takes_dates and given.values.dtype.kind == "m":
+        given = Unwrapped(dates.in_days("x", np.asarray(given.values)))
     given, values = as_numbers("x", given), as_array("y", named["y"])
     sigmas = None if sigma is None else as_array("sigma", named["sigma"])
     xp, dtype = working_type(given.values, values, sigmas, ridge)
@@ -146,6 +154,6 @@ def _converted(
         high, low = arranged(high), low if low is None else arranged(low)
         if sigmas is not None and not sigmas.ndim and high.ndim:
             sigmas = sigmas.repeat(high.shape[-1])
-        sigmas = sigmas if sigmas is None else arranged(sigmas)
+        sigmas = sigmas if sigmas is None else checks.deviations(xp, arranged(sigmas))
         ridge = None if ridge is None else cast(ridge, dtype)
-        return xp, Series(high, arranged(values), sigmas, ridge, low), epoch
+        return xp, Series(high, arranged(values), sigmas, ridge, low), epoch, durations

@@ -8,22 +8,16 @@ Ann. Math. Statist. 10(2).
 from typing import NamedTuple
 
 import numpy as np
-from numpy.polynomial import chebyshev
 
 from jaxpoly._fitting.bands import Band
-from jaxpoly._fitting.roots import root_between, roots_within
+from jaxpoly._fitting.roots import roots_within
 from jaxpoly._runtime import numpy_ops
-from jaxpoly._runtime.numpy_ops import some_lanes
-from jaxpoly._solver import newton
+from jaxpoly._solver import newton, sigmas
 from jaxpoly._types import Array
 
 ROUNDING = 16 * np.finfo(float).eps  # of the curve's height: a miss of this much is a touch
-
-# The search for a bound steps outward from the answer.
-GROWTH = 1.5
-LONGEST_STEP = 1 / 32  # of the range, or of 8 times the distance if more: no bend is stepped over
-FARTHEST = 1e9  # ranges; a band that holds y out to there holds it for ever
-MOST_STEPS = 400
+ON_THE_BAND = 1e-13  # of its half-width: this near its edge, the search for a bound has arrived
+MOST_STEPS = 5000  # of that search; most take under ten
 
 
 class Miss(NamedTuple):
@@ -38,28 +32,21 @@ class Miss(NamedTuple):
         return np.asarray(newton.horner(self.nodes, self.gains, self.coef, u)) - self.y
 
 
-class BandMiss(NamedTuple):
-    """By how much the band misses y. It is negative while the band holds y."""
+class _Derivative(NamedTuple):
+    """Of the curve, up to a positive factor."""
 
     miss: Miss
-    band: Band
+    span: np.ndarray
+    order: int
 
     def __call__(self, u: np.ndarray) -> np.ndarray:
-        return np.abs(self.miss(u)) - self.band.half_width(u[None])[0]
+        return _taylor(*self.miss[:3], u, self.span, self.order)[-1]
 
 
-class _Chebyshev(NamedTuple):
-    coef: np.ndarray
-
-    def __call__(self, t: np.ndarray) -> np.ndarray:
-        return chebyshev.chebval(t, self.coef, tensor=False)
-
-
-class _Walk(NamedTuple):
-    band_miss: BandMiss
-    start: np.ndarray
-    direction: np.ndarray
-    span: np.ndarray
+class _Search(NamedTuple):
+    miss: Miss
+    band: Band
+    span: np.ndarray  # the width of the data, negative to search downward
 
 
 def crossings(miss: Miss, ends: np.ndarray) -> np.ndarray:
@@ -76,24 +63,33 @@ def crossings(miss: Miss, ends: np.ndarray) -> np.ndarray:
     return found
 
 
-def bounds(band_miss: BandMiss, u: np.ndarray, span: np.ndarray) -> list[np.ndarray]:
-    """The nearest u on each side at which the band stops holding y."""
-    span, depth = np.where(span > 0, span, 1), band_miss(u)
-    nudge = 1e-6 * span
-    slope = np.abs(band_miss.miss(u + nudge) - band_miss.miss(u - nudge)) / (2 * nudge)
-    # A little past where a straight band would end.
-    first = np.maximum(np.fmin(-1.05 * depth / slope, LONGEST_STEP * span), 1e-17 * span)
+def bounds(miss: Miss, band: Band, u: np.ndarray, span: np.ndarray) -> list[np.ndarray]:
+    """The nearest u on each side at which the band stops holding y, or an infinity."""
     found = []
-    for direction in -1.0, 1.0:
-        walk = _Walk(band_miss, u, np.array([direction]), span)
-        state = np.stack([0 * u, 0 * u, depth, depth, first])
-        near, far, inside, outside, _ = numpy_ops.fixed_point(_step, state, walk, MOST_STEPS)
-        bound = np.where(depth < 0, direction * np.inf, u)
-        (lane,) = np.nonzero((outside >= 0) & (depth < 0))
-        bracket = u + direction * near, u + direction * far, inside, outside
-        bound[lane] = root_between(some_lanes(band_miss, lane), *(a[lane] for a in bracket))
-        found.append(bound)
+    for direction in -1, 1:
+        search = _Search(miss, band, direction * np.where(span > 0, span, 1))
+        start = np.stack([u, 0 * u])
+        place, arrived = numpy_ops.fixed_point(_toward_bound, start, search, MOST_STEPS)
+        found.append(np.where(arrived, place, np.nan))
     return found
+
+
+def _taylor(
+    nodes: Array, gains: Array, coef: Array, u: np.ndarray, span: np.ndarray, order: int
+) -> np.ndarray:
+    """The coefficients of t⁰ to t^order in p(u + span·t), along a new first axis.
+
+    This is Horner's rule on the Newton form, so it stays accurate where the data are dense, however
+    large p grows elsewhere.
+    """
+    terms = np.zeros((order + 1, *np.broadcast_shapes(coef[0].shape, u.shape)))
+    terms[0] = coef[-1]
+    for k in reversed(range(len(coef) - 1)):
+        raised = terms[:-1] * (span * gains[k])
+        terms *= (u - nodes[k]) * gains[k]
+        terms[1:] += raised
+        terms[0] += coef[k]
+    return terms
 
 
 def _monotonic_stretches(miss: Miss, ends: np.ndarray) -> np.ndarray:
@@ -101,28 +97,58 @@ def _monotonic_stretches(miss: Miss, ends: np.ndarray) -> np.ndarray:
 
     Each derivative is monotonic between the roots of the next, so they are found from the top down.
     """
-    degree, ends = len(miss.coef) - 1, ends + np.zeros(miss.coef.shape[-1])
-    if degree < 2:
-        return ends
-    middle, half = ends.mean(0), (ends[1] - ends[0]) / 2
-    places = chebyshev.chebpts1(degree + 1)
-    heights = miss._replace(y=np.asarray(miss.coef[0]))(middle + half * places[:, None])
-    derivatives = [np.linalg.inv(chebyshev.chebvander(places, degree)) @ heights]
-    for _ in range(degree - 1):
-        derivatives.append(chebyshev.chebder(derivatives[-1] / np.abs(derivatives[-1]).max(0)))
-    edges = np.sign(ends - middle)
-    for slope in map(_Chebyshev, derivatives[:0:-1]):
-        roots = np.fmax(edges[:-1], roots_within(slope, edges, slope(edges)))
-        edges = np.concatenate([edges[:1], roots, edges[-1:]])
-    inner = np.where(edges[1:-1] > -1, np.clip(middle + half * edges[1:-1], *ends), ends[0])
-    return np.concatenate([ends[:1], inner, ends[1:]])
+    edges = ends = ends + np.zeros(miss.coef.shape[-1])
+    for order in reversed(range(1, len(miss.coef) - 1)):
+        slope = _Derivative(miss, ends[1] - ends[0], order)
+        roots = roots_within(slope, edges, slope(edges))
+        edges = np.concatenate([ends[:1], np.fmax(edges[:-1], roots), ends[1:]])
+    return edges
 
 
-def _step(state: np.ndarray, walk: _Walk) -> tuple[np.ndarray, np.ndarray]:
-    _, near, _, inside, step = state
-    far = near + step
-    outside = walk.band_miss(walk.start + walk.direction * far)
-    step = np.minimum(GROWTH * step, LONGEST_STEP * np.maximum(walk.span, 8 * far))
-    return np.stack([near, far, inside, outside, step]), ~(outside < 0) | (
-        far > FARTHEST * walk.span
-    )
+def _toward_bound(state: np.ndarray, search: _Search) -> tuple[np.ndarray, np.ndarray]:
+    """Take a step that cannot cross the band's edge. `state` is u, and whether it has arrived.
+
+    The band holds y while g = miss² − half-width² < 0. About u, g is a polynomial Σ gₖ tᵏ, which
+    stays below 0 while h(t) = Σ max(gₖ, 0) tᵏ / −g₀ < 1, over k ≥ 1. No one term may pass 1, which
+    limits t to some T. As h is convex, T / h(T) is then safe. Near the edge that is Newton's step.
+    """
+    (u, _), (miss, band, span) = state, search
+    order = max(len(miss.coef) - 1, 1)
+    curve = _taylor(*miss[:3], u, span, order)
+    curve[0] -= miss.y
+    noise, knot = _noise_ahead(band, u, span)
+    errors = np.zeros((order + 1, len(band.form.coef[0]) + 1, len(u)))
+    errors[:, 1:] = _taylor(*band.form, u, span, order)
+    errors[:2, 0] = noise
+    size = numpy_ops.length(errors[0])  # divided out, so that squares do not overflow
+    g = _squared((curve / (band.width * size))[:, None]) - _squared(errors / size)
+
+    powers = np.arange(1, len(g))[:, None]
+    rates = (np.maximum(g[1:], 0) / -g[0]) ** (1 / powers)
+    limit = 1 / rates.max(0)
+    step = np.where(limit < np.inf, limit / ((rates * limit) ** powers).sum(0), limit)
+    further = np.sign(span) * (u + step * span)
+    further = np.maximum(further, np.nextafter(np.sign(span) * u, np.inf))
+    further = np.sign(span) * np.minimum(further, np.sign(span) * knot)
+    on_edge = ~(g[0] < -ON_THE_BAND)
+    done = on_edge | ~np.isfinite(further)
+    return np.stack([np.where(on_edge, u, further), done]), done
+
+
+def _squared(rows: np.ndarray) -> np.ndarray:
+    """The sum of the squares of polynomials `(coefficients, rows, lanes)`, as a polynomial."""
+    total = np.zeros((2 * len(rows) - 1, rows.shape[-1]))
+    for k, term in enumerate(rows):
+        total[k : k + len(rows)] += np.einsum("rl,krl->kl", term, rows)
+    return total
+
+
+def _noise_ahead(band: Band, u: np.ndarray, span: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """A new point's sigma at u + span·t as the line a + b·t, and the u at which that line ends."""
+    if not isinstance(band.noise, sigmas.Profile):
+        return np.stack([band.noise + 0 * u, 0 * u]), np.inf * span
+    ahead = np.sign(span) * band.noise.u
+    knot = np.sign(span) * np.where(ahead > np.sign(span) * u, ahead, np.inf).min(0)
+    third = np.minimum((knot - u) / span, 1) / 3  # sigma may jump at a knot, so look between them
+    near, far = (sigmas.sigma_at(band.noise, u + k * third * span) for k in (1, 2))
+    return np.stack([2 * near - far, (far - near) / third]), knot

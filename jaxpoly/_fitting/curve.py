@@ -4,11 +4,13 @@ import math
 
 from jaxpoly._solver import newton
 from jaxpoly._solver.factor import along
+from jaxpoly._solver.huber import EFFICIENCY
 from jaxpoly._solver.points import measured_from
 from jaxpoly._solver.summary import Summary
 from jaxpoly._types import Array, Namespace
 
 LEAST_DOF = 1e-6  # a ridge leaves a fraction, which below this is mostly rounding
+LEAST_CHANGE = 0.6  # a power of epsilon: in float64, it leaves an integral's differences 6 digits
 
 
 def spread(absolute: bool, xp: Namespace, fit: Summary) -> tuple[Array, Array]:
@@ -85,7 +87,7 @@ def derivative(xp: Namespace, fit: Summary) -> Summary:
 
 
 def integral(xp: Namespace, fit: Summary, start: Array, start_low: Array | None) -> Summary:
-    """From `start`, an array of one x."""
+    """From `start`, an array of one x. It is not `ok` if its constant drowns all that varies."""
     curve, lanes = fit.curve, fit.curve.origin
     divisors = along(xp.like(xp.arange(1, len(fit.coef) + 1), lanes), lanes)
     bounds = fit.domain - curve.origin
@@ -97,4 +99,21 @@ def integral(xp: Namespace, fit: Summary, start: Array, start_low: Array | None)
     powers = xp.joined(at_zero, curve.powers / divisors[:, None])
     constant = xp.where(fit.ok, xp.combine(curve.amounts, at_zero[0]), math.nan)
     coef = xp.concatenate([constant[None], fit.coef / divisors])
-    return fit._replace(coef=coef, curve=curve._replace(form=form, powers=powers))
+    whole = fit._replace(curve=curve._replace(form=form, powers=powers))
+    places = newton.between(xp, bounds, len(coef))
+    heights = newton.horner(form.nodes, form.gains, own_coefficients(xp, whole), places)
+    least, greatest = xp.extremes(heights, None)
+    ok = fit.ok & (greatest - least >= xp.epsilon(coef) ** LEAST_CHANGE * xp.abs(greatest))
+    return whole._replace(ok=ok, coef=xp.where(ok, coef, math.nan))
+
+
+def with_robust_errors(xp: Namespace, fit: Summary) -> Summary:
+    """A robust fit whose sigmas are absolute, with the errors that such a fit really has.
+
+    They are a little larger than the sigmas imply, and larger still where outliers pull at it.
+    """
+    sd, known = spread(False, xp, fit)
+    # That part is estimated, and Student's 95% quantile is about 1 + 1.5 / dof times the normal's.
+    seen = sd / fit.unit * (1 + 1.5 / xp.like(xp.maximum(fit.dof, 1), sd))
+    growth = xp.maximum(xp.where(known, seen, 1.0), EFFICIENCY**-0.5)
+    return fit._replace(curve=fit.curve.reweighted(1 / growth))

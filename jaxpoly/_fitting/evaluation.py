@@ -7,6 +7,7 @@ from collections.abc import Callable
 import jax
 import numpy as np
 
+from jaxpoly._fitting.storage import Options
 from jaxpoly._runtime import checks, dates, jax_ops, numpy_ops, pieces, routes
 from jaxpoly._runtime.arrays import (
     FLOAT64,
@@ -28,22 +29,28 @@ from jaxpoly._types import Array, Namespace
 PIECE = 2**16  # x at a time, for one fit, so that they stay in a cache
 
 
-def as_x(x: object, epoch: np.datetime64 | None, name: str = "x") -> Unwrapped:
-    """New x as numbers. A fit on dates takes dates, ISO text, or days since its epoch."""
+def as_x(x: object, options: Options, name: str = "x") -> Unwrapped:
+    """New x as numbers. A fit on times takes days, or its own kind of times; dates also as text."""
     if type(x) is np.ndarray and x.dtype is FLOAT64:
         return Unwrapped(x)
     given = dates.unwrapped_x(name, x)
-    kind = given.values.dtype.kind
-    if kind == "M" and epoch is None:
-        raise ValueError(f"{name} is dates, but the fit was made on numbers: give the same kind")
-    if epoch is None or kind not in "MU":
-        return as_numbers(name, given)
-    stamps = np.asarray(given.values)
-    return Unwrapped(dates.days_since(epoch, dates.from_iso(stamps) if kind == "U" else stamps))
+    times, kind, epoch = given.values, given.values.dtype.kind, options.epoch
+    if kind == "m" and options.durations:
+        return Unwrapped(dates.in_days(name, np.asarray(times)))
+    if kind in "MU" and epoch is not None:
+        stamps = dates.from_iso(np.asarray(times)) if kind == "U" else np.asarray(times)
+        return Unwrapped(dates.days_since(epoch, stamps))
+    if kind in "Mm":
+        made_on = "durations" if options.durations else "numbers" if epoch is None else "dates"
+        raise ValueError(
+            f"{name} is {'dates' if kind == 'M' else 'durations'}, but the fit was made on "
+            f"{made_on}: give the same kind"
+        )
+    return as_numbers(name, given)
 
 
-def one_x(name: str, x: object, epoch: np.datetime64 | None) -> Unwrapped:
-    given = as_x(x, epoch, name)
+def one_x(name: str, x: object, options: Options) -> Unwrapped:
+    given = as_x(x, options, name)
     if given.values.ndim:
         raise ValueError(f"{name} must be one value, not an array of shape {given.values.shape}")
     if is_concrete(given.values) and not np.isfinite(on_host(given.values)):

@@ -5,10 +5,12 @@ from collections.abc import Callable, Sequence
 
 from numpy.typing import ArrayLike
 
-from jaxpoly._fitting import arguments, long
+from jaxpoly._fitting import arguments, curve, long
+from jaxpoly._fitting.evaluation import of_each
 from jaxpoly._fitting.fitted import Fit
 from jaxpoly._fitting.storage import Options
 from jaxpoly._runtime import checks, routes
+from jaxpoly._solver.factor import coefficients
 from jaxpoly._solver.summary import summarise
 
 
@@ -26,8 +28,8 @@ def fit(
 ) -> Fit:
     """Fit a polynomial by least squares, with its uncertainties.
 
-    Shapes, gaps, powers and `ridge` are as in `solve`, and x may be dates. `sigma` is the standard
-    deviation of each y. By default only its ratios count, and the scatter of the residuals sets the
+    Shapes, gaps, powers and `ridge` are as in `solve`, and x may be dates or durations.
+    `sigma` is the standard deviation of each y. By default only its ratios count, and the scatter of the residuals sets the
     scale; with `absolute_sigma` it is taken at its word. `robust` gives Huber's M-estimate, which
     outliers in y hardly move.
 
@@ -43,8 +45,16 @@ def fit(
     else:
         refine = not (robust or problem.batch) and problem.series.x_low is None
         summary = routes.run(_kernel(robust, refine), problem, iterative=robust)
+    if robust and arguments.has_failed(summary.ok, problem):
+        arguments.require(routes.run(coefficients, problem).ok, problem)
+        raise ValueError(
+            "the robust fit did not converge: lower the degree, or set the wildest y to NaN"
+        )
     arguments.require(summary.ok, problem)
-    return Fit(summary, Options(model.powers, absolute_sigma, robust, problem.epoch))
+    if robust and absolute_sigma:
+        summary = of_each(curve.with_robust_errors, (), summary)
+    options = Options(model.powers, absolute_sigma, robust, problem.epoch)
+    return Fit(summary, options._replace(durations=problem.durations))
 
 
 @functools.cache

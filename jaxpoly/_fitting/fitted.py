@@ -36,7 +36,7 @@ class Fit:
 
         One fit takes x of any shape. A batch takes `(..., m)`, whose leading axes broadcast.
         """
-        return at_each(curve.values, (), self._summary, as_x(x, self.epoch))
+        return at_each(curve.values, (), self._summary, as_x(x, self._options))
 
     @property
     def ok(self) -> Array:
@@ -106,19 +106,19 @@ class Fit:
 
     def stderr_at(self, x: ArrayLike) -> Array:
         """The standard error of the curve at x."""
-        return at_each(curve.errors, (self.absolute_sigma,), self._summary, as_x(x, self.epoch))
+        return at_each(curve.errors, (self.absolute_sigma,), self._summary, as_x(x, self._options))
 
     def noise_sd(self, x: ArrayLike | None = None) -> Array:
         """The standard deviation of a new y at x, or of a typical one. Not traceable."""
         if x is None:
             return statistics.typical_noise(self.absolute_sigma, in_numpy(self._summary))
-        at = evaluation.concrete(as_x(x, self.epoch))
+        at = evaluation.concrete(as_x(x, self._options))
         return at_each(bands.noise_sd, (self.absolute_sigma,), in_numpy(self._summary), at)
 
     def in_powers_of(self, origin: ArrayLike, unit: ArrayLike = 1.0) -> tuple[Array, Array]:
         """The coefficients of the powers of (x − origin) / unit, and their standard errors."""
-        start = evaluation.one_x("origin", origin, self.epoch)
-        step = evaluation.one_x("unit", unit, None).values
+        start = evaluation.one_x("origin", origin, self._options)
+        step = evaluation.one_x("unit", unit, self._options._replace(epoch=None)).values
         static = (self.absolute_sigma,)
         return evaluation.from_start(curve.in_powers_of, static, self._summary, start, step)
 
@@ -135,7 +135,7 @@ class Fit:
         default that of the data around x. Not traceable.
         """
         how = bands.checked(self.absolute_sigma, level, kind, self._options.derived)
-        given = as_x(x, self.epoch)
+        given = as_x(x, self._options)
         at = evaluation.concrete(given)
         more: tuple = ()
         if sigma is not None and kind == "prediction":
@@ -162,15 +162,23 @@ class Fit:
     def integ(self, m: int = 1, lbnd: ArrayLike = 0.0) -> "Fit":
         """The integral from `lbnd` to x, taken m times, with its uncertainties.
 
+        An `lbnd` too far from the data raises `ValueError`: the area up to them would be so large
+        that the area under them were lost in its rounding.
+
         >>> import jaxpoly as jp
         >>> float(jp.fit([0, 1, 2], [1, 3, 5], 1).integ(lbnd=1)(2).round(9))
         4.0
         """
         summary, options = self._summary, self._options
-        start = evaluation.one_x("lbnd", lbnd, self.epoch)
+        start = evaluation.one_x("lbnd", lbnd, self._options)
         for _ in range(checks.whole_number("m", m, 0, checks.MAX_DEGREE)):
             summary = evaluation.from_start(curve.integral, (), summary, start)
             options = options._replace(powers=(0, *(k + 1 for k in options.powers)), derived=True)
+        if is_concrete(summary.ok) and on_host(self.ok).any() and not on_host(summary.ok).any():
+            raise ValueError(
+                f"lbnd={lbnd} is so far from the data that the integral would lose its digits "
+                "there: pass an lbnd among them, such as the least x"
+            )
         return Fit(summary, options)
 
     def invert(
@@ -194,7 +202,7 @@ class Fit:
         how = bands.checked(self.absolute_sigma, level, kind, self._options.derived)
         values = as_array("y", y)
         found = inverse.read_backwards(
-            how, in_numpy(self._summary), on_host(values), between, self.epoch
+            how, in_numpy(self._summary), on_host(values), between, self._options
         )
         return (
             found
@@ -206,7 +214,8 @@ class Fit:
         """One fit as a NumPy polynomial. Not traceable.
 
         Its `coef` is this fit's where powers of x reproduce the curve. Where they cancel, it has a
-        `domain` instead, and its coefficients are for the mapped variable.
+        `domain` instead, and its coefficients are for the mapped variable. Where those cancel too,
+        as at high degree, it raises `ValueError`.
         """
         if self.ok.ndim:
             raise ValueError("to_numpy takes one fit: pick it out with fit[index]")
@@ -215,6 +224,10 @@ class Fit:
     def save(self, path: str | os.PathLike) -> None:
         """Write a file that `jaxpoly.load` reads. If that fails, an older file stays whole."""
         storage.write(path, self.__getstate__())
+
+    def _nodes(self) -> Array:
+        """The x on which one fit's Newton form rests. They show where its data are."""
+        return self._summary.curve.origin + self._summary.curve.form.nodes
 
     def __len__(self) -> int:
         if not self.ok.ndim:
@@ -242,7 +255,8 @@ class Fit:
         if fit.ok.ndim or not fit.ok:
             good = f"{np.sum(fit.ok)} of {fit.ok.size} ok"
             return f"Fit(degree={fit.degree}, shape={fit.ok.shape}, {good})"
-        x_name = "x" if fit.epoch is None else f"days since {fit.epoch}"
+        x_name = "days" if self._options.durations else "x"
+        x_name = x_name if fit.epoch is None else f"days since {fit.epoch}"
         return equation.describe(fit, x_name, goodness=not self._options.derived)
 
     def __getstate__(self) -> storage.Plain:

@@ -8,6 +8,7 @@ import numpy as np
 
 from jaxpoly._fitting import bands, crossings, curve
 from jaxpoly._fitting.evaluation import as_x
+from jaxpoly._fitting.storage import Options
 from jaxpoly._runtime import checks, dates, numpy_ops, pieces
 from jaxpoly._runtime.arrays import on_host
 from jaxpoly._runtime.numpy_ops import some_lanes
@@ -28,10 +29,11 @@ class Inverse(NamedTuple):
 
 
 def read_backwards(
-    how: bands.How, fit: Summary, y: np.ndarray, between: object, epoch: np.datetime64 | None
+    how: bands.How, fit: Summary, y: np.ndarray, between: object, options: Options
 ) -> Inverse:
     """`Fit.invert`. Every pair of a series and a y is a row."""
-    ends = np.asarray(fit.domain) if between is None else _two_x(between, epoch)
+    epoch = options.epoch
+    ends = np.asarray(fit.domain) if between is None else _two_x(between, options)
     has_own_axis = bool(fit.ok.ndim and y.ndim)  # as in fit(x), the last axis of y is its own
     shape = checks.batch_shape(fit=fit.ok.shape + (1,) * has_own_axis, y=y.shape)
     checks.check_size("the size of the result", count := math.prod(shape))
@@ -69,17 +71,17 @@ def _invert(
     """All three are NaN unless there is exactly one crossing."""
     found = _crossings(xp, fit, y, between)
     u = np.where(np.count_nonzero(~np.isnan(found), 0) == 1, np.fmax.reduce(found), np.nan)
-    band_miss = crossings.BandMiss(_miss(fit, y), bands.band(how, fit))
+    miss, band = _miss(fit, y), bands.band(how, fit)
     span = np.fmax(fit.domain[1] - fit.domain[0], between[1] - between[0])
-    (lane,) = np.nonzero(np.isfinite(u + band_miss.band.width))
+    (lane,) = np.nonzero(np.isfinite(u + band.width))
     lower, upper = np.full((2, len(u)), np.nan)
     if len(lane):
-        lower[lane], upper[lane] = crossings.bounds(*some_lanes((band_miss, u, span), lane))
+        lower[lane], upper[lane] = crossings.bounds(*some_lanes((miss, band, u, span), lane))
     return Inverse(*(fit.curve.origin + place for place in (u, lower, upper)))
 
 
-def _two_x(between: object, epoch: np.datetime64 | None) -> np.ndarray:
-    ends = on_host(as_x(between, epoch, "between").values).astype(float)
+def _two_x(between: object, options: Options) -> np.ndarray:
+    ends = on_host(as_x(between, options, "between").values).astype(float)
     if ends.shape != (2,) or not np.isfinite(ends).all() or not ends[0] < ends[1]:
         raise ValueError(f"between must be two finite x, the lower first, not {between!r}")
     return ends

@@ -42,14 +42,17 @@ def root_between(
 
 def _step(state: np.ndarray, function: Function) -> tuple[np.ndarray, np.ndarray]:
     a, b, at_a, at_b = state
-    new = b + (a - b) * (at_b / (at_b - at_a))
+    # A step of at least the tolerance ends by crossing the root, which then is surely bracketed.
+    step, least = (a - b) * (at_b / (at_b - at_a)), TOLERANCE * np.abs(b)
+    step = np.fmin(np.fmax(np.abs(step), least), np.abs(a - b))
+    new = b + np.copysign(step, a - b)
     at_new = function(new)
     ratio = at_new / at_b
     same_side = ratio > 0
     # Scaling the end that stays pulls the next guess across the root.
     at_a = np.where(same_side, at_a * np.fmax(1 - ratio, 0.1), at_b)
     a = np.where(same_side, a, b)
-    # The secant through the last two guesses says how far there is still to go.
-    remaining = np.fmin(np.abs((new - b) * ratio / (1 - ratio)), np.abs(new - a))
-    done = ~(remaining > TOLERANCE * np.abs(new)) | ~(np.abs(at_new) > 0)
+    done = ~(np.abs(new - a) > 2 * least) | ~(np.abs(at_new) > 0)
+    # Of two ends this close, the answer is the one where the function is nearer to 0.
+    new = np.where(done & (np.abs(ratio) > 1), b, new)
     return np.stack([a, new, at_a, at_new]), done

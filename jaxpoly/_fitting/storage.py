@@ -41,6 +41,7 @@ class Options(NamedTuple):
     robust: bool
     epoch: np.datetime64 | None
     derived: bool = False  # a derivative or an integral
+    durations: bool = False  # whether x was, and is now days
 
 
 def as_plain(fit: Summary, options: Options) -> Plain:
@@ -150,4 +151,5 @@ def _version_1(header: dict, data: Plain) -> tuple[Summary, Options]:
     )
     epoch = None if header["epoch"] is None else np.datetime64(header["epoch"], "D")
     flags = {name: bool(header[name]) for name in ("absolute_sigma", "robust", "derived")}
+    flags["durations"] = bool(header.get("durations"))
     return summary, Options(tuple(map(int, header["powers"])), epoch=epoch, **flags)

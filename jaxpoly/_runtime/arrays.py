@@ -4,7 +4,7 @@ import contextlib
 import datetime
 import sys
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -17,9 +17,10 @@ from jaxpoly._types import Array, Namespace
 
 FLOAT64 = np.dtype(float)
 NOT_REAL = np.datetime64 | np.timedelta64 | np.complexfloating
+WHOLE_IN_FLOAT = 2.0**53  # a float64 holds every integer below this
 TIME_CURE = (
-    "only the x of fit and cross_validate may be dates. Elsewhere, subtract a start and divide by "
-    "a unit of time"
+    "only the x of fit and cross_validate may be dates or durations. Elsewhere, subtract a start "
+    "and divide by a unit of time"
 )
 
 
@@ -51,15 +52,34 @@ def unwrapped(name: str, value: object) -> Unwrapped:
         return unwrapped(name, value.data)  # type: ignore[attr-defined]
     if is_instance(value, "xarray", "Dataset"):
         raise ValueError(f"{name} is a whole Dataset: pick one of its variables")
+    if hasattr(value, "__dask_graph__"):  # its `__array__` would drop a mask
+        return unwrapped(name, value.compute())  # type: ignore[attr-defined]
     if hasattr(value, "unmasked"):  # astropy's masked arrays
         return Unwrapped(np.asarray(value.unmasked), np.asarray(value.mask))  # type: ignore
-    nullable = getattr(getattr(value, "dtype", None), "numpy_dtype", None)
-    if nullable is not None and nullable.kind in "iu":  # pandas would round these to floats
-        return Unwrapped(value.to_numpy(nullable, na_value=0), np.asarray(value.isna()))  # type: ignore
+    return _from_container(value)
+
+
+def _from_container(value: object) -> Unwrapped:
     array = np.asanyarray(value)
     if isinstance(array, np.ma.MaskedArray):
         return Unwrapped(np.asarray(array), np.ma.getmaskarray(array))
+    # A gap among integers makes floats of them all, which rounds the large ones.
+    held_as = getattr(getattr(value, "dtype", None), "kind", None)
+    has_gaps = array.dtype.kind == "f" and held_as != "f" and np.isnan(array).any()
+    if has_gaps and WHOLE_IN_FLOAT <= float(np.fmax.reduce(abs(array), None)) <= 2.0**64:
+        return Unwrapped(_as_objects(value))
     return Unwrapped(np.asarray(array))
+
+
+def _as_objects(value: Any) -> np.ndarray:
+    """Python's own numbers, from a list or from a column or table of pandas, polars or Arrow."""
+    for columns in "itercolumns", "iter_columns":
+        if hasattr(type(value), columns):
+            return np.transpose([_as_objects(column) for column in getattr(value, columns)()])
+    for items in "to_list", "to_pylist":
+        if hasattr(type(value), items):
+            return np.array(getattr(value, items)(), object)
+    return np.array(value.astype(object) if hasattr(value, "astype") else value, object)
 
 
 def as_numbers(name: str, data: Unwrapped) -> Unwrapped:
@@ -157,7 +177,7 @@ def _from_items(name: str, items: list | tuple) -> Unwrapped:
     kinds = set(map(type, items))
     holders = (k for k in kinds if hasattr(k, "__array__") or issubclass(k, list | tuple | range))
     if all(issubclass(kind, np.generic) for kind in holders):
-        return Unwrapped(np.asarray(items))
+        return _from_container(items)
     parts = [unwrapped(name, item) for item in items]
     if len({part.values.shape for part in parts}) > 1:
         raise ValueError(f"the rows of {name} differ in length: fill the shorter ones with NaN")
@@ -186,19 +206,33 @@ def _from_objects(name: str, objects: np.ndarray, missing: np.ndarray | None) ->
     for item in examples.values():
         _refuse_units(name, item)
         if not hasattr(item, "__float__") or isinstance(item, NOT_REAL):
-            is_time = hasattr(item, "year") or hasattr(item, "days") or hasattr(item, "hour")
-            cure = f": {TIME_CURE}" if is_time else ""
-            raise ValueError(f"{name} must hold real numbers, not {repr(item)[:60]}{cure}")
-    whole = all(issubclass(kind, int | np.integer) for kind in examples)
+            raise ValueError(f"{name} must hold real numbers, not {repr(item)[:60]}{_cure(item)}")
+    if all(issubclass(kind, int | np.integer) for kind in examples) and objects.size:
+        least, greatest = int(objects.min()), int(objects.max())
+        for integers in np.int64, np.uint64:
+            if np.iinfo(integers).min <= least and greatest <= np.iinfo(integers).max:
+                return Unwrapped(objects.astype(integers), missing)
     try:
-        fits = whole and max(map(abs, objects.flat), default=0) < 2**63
-        return Unwrapped(objects.astype(np.int64 if fits else float), missing)
+        return Unwrapped(objects.astype(float), missing)
     except (TypeError, ValueError, OverflowError) as error:
         raise ValueError(f"{name} must hold real numbers: {error}") from None
 
 
+def _cure(item: object) -> str:
+    """For an item that is no number, if it is a kind of time."""
+    if hasattr(item, "calendar"):  # cftime
+        return (
+            f": count the days of its {item.calendar} calendar yourself, as with "
+            "cftime.date2num(dates, 'days since 2000-01-01')"
+        )
+    if isinstance(item, datetime.time):
+        return ": give a time of day its date, or count it from midnight in a unit of time"
+    is_time = hasattr(item, "year") or isinstance(item, datetime.timedelta | np.datetime64)
+    return f": {TIME_CURE}" if is_time else ""
+
+
 def _split(x: np.ndarray, high: Array) -> tuple[Array, Array | None]:
-    if np.abs(high).max(initial=0) < 2.0**53 and (x == high).all():
+    if np.abs(high).max(initial=0) < WHOLE_IN_FLOAT and (x == high).all():
         return high, None
     if x.dtype.kind in "iu":
         exact = x - x % 2048  # at most 53 significant bits

@@ -6,11 +6,12 @@ import operator
 import numpy as np
 
 from jaxpoly._runtime.arrays import as_array, is_concrete, on_host
-from jaxpoly._types import Array
+from jaxpoly._types import Array, Namespace
 
 MAX_DEGREE = 100
 MAX_SERIES_SIZE = 10**9  # points × (degree + 1), in one series
 MAX_BATCH_SIZE = 4 * 10**9  # numbers in a broadcast input, or in a result
+CORNER = 64  # rows and columns of a square sigma that show whether it is a covariance matrix
 
 
 def whole_number(name: str, value: object, least: int, most: float) -> int:
@@ -68,6 +69,30 @@ def ridges(ridge: object, size: int) -> Array | None:
     array = on_host(array)
     amount("ridge", float(array.min())), amount("ridge", float(array.max()))
     return np.full(size, array, float) if array.any() else None
+
+
+def deviations(xp: Namespace, sigma: Array) -> Array:
+    """Refuse a covariance matrix, whose rows would pass for a batch. A traced one becomes NaN.
+
+    Such a matrix is symmetric, and has |cᵢⱼ| ≤ √(cᵢᵢ cⱼⱼ). If that is an equality throughout, as
+    with one sigma for all, it is taken for a batch.
+    """
+    if sigma.ndim < 2 or sigma.shape[-1] != sigma.shape[-2] or not sigma.size:
+        return sigma
+    corner = sigma[(0,) * (sigma.ndim - 2)][:CORNER, :CORNER]
+    corner = on_host(corner) if is_concrete(corner) else corner
+    correlation = corner / corner.diagonal() ** 0.5 / corner.diagonal()[:, None] ** 0.5
+    possible = (abs(correlation - correlation.T) < 1e-4) & (abs(correlation) < 1 + 1e-4)
+    is_covariance = possible.all() & (correlation < 1 - 1e-4).any()
+    if not is_concrete(is_covariance):
+        return xp.where(is_covariance, math.nan, sigma)
+    if is_covariance:
+        raise ValueError(
+            "sigma looks like a covariance matrix, but is the standard deviation of each y: "
+            "correlations cannot be fitted, and np.sqrt(np.diag(sigma)) leaves them out. If its "
+            "rows are a batch, reshape the batch to (n, 1, n)"
+        )
+    return sigma
 
 
 def check_size(what: str, size: int, limit: int = MAX_BATCH_SIZE) -> None:

@@ -1,7 +1,8 @@
-"""Dates and times as x: days since the midnight before the earliest. Offsets are taken in UTC."""
+"""Times as x, in days. Dates count from the midnight before the earliest, and offsets are in UTC."""
 
 import datetime
 import re
+from typing import Any
 
 import numpy as np
 
@@ -15,29 +16,37 @@ NUMPY_ISO = re.compile(r"NaT|\d{4}(-[\d-]+([T ][\d:.]+)?)?")
 
 
 def unwrapped_x(name: str, value: object) -> Unwrapped:
-    """As `unwrapped`, with any kind of dates as `datetime64` and their gaps as NaT."""
+    """As `unwrapped`, with dates as `datetime64`, durations as `timedelta64`, and gaps as NaT."""
     if getattr(getattr(value, "dtype", None), "tz", None) is not None:  # pandas, with a time zone
         value = getattr(value, "dt", value).tz_convert(None)  # type: ignore[attr-defined]
     values, missing = unwrapped(name, value)
     if values.dtype.kind == "O":
         objects = np.asarray(values)
         gaps = gaps_among(objects)
-        kinds = set(map(type, objects[~gaps]))
-        if kinds and all(issubclass(kind, datetime.date | np.datetime64) for kind in kinds):
-            stamps = np.full(objects.shape, np.datetime64("NaT", "us"))
-            found = np.array([_in_utc(item) for item in objects[~gaps]])
-            values = stamps.astype(np.result_type(stamps, found))
+        examples = {type(item): item for item in objects[~gaps]}.values()
+        if {_kind_of_time(item) for item in examples} in ({"M"}, {"m"}):
+            found = np.array([_in_numpy(item) for item in objects[~gaps]])
+            values = np.full(objects.shape, np.array("NaT", found.dtype))
             values[~gaps] = found
-    if values.dtype.kind == "M" and missing is not None:
+    if values.dtype.kind in "Mm" and missing is not None:
         return Unwrapped(np.where(missing, np.array("NaT", values.dtype), values))
     return Unwrapped(values, missing)
+
+
+def in_days(name: str, durations: np.ndarray) -> np.ndarray:
+    if np.datetime_data(durations.dtype)[0] in ("Y", "M", "generic"):
+        raise ValueError(
+            f"{name} is {durations.dtype}, which has no fixed length in days: count it in its own "
+            "unit of time, with .astype(float)"
+        )
+    return np.asarray(durations / DAY)
 
 
 def from_iso(texts: np.ndarray) -> np.ndarray:
     def stamp(text: str) -> np.datetime64:
         if NUMPY_ISO.fullmatch(text):
             return np.datetime64(text)
-        return _in_utc(datetime.datetime.fromisoformat(text))
+        return _in_numpy(datetime.datetime.fromisoformat(text))
 
     return np.array([stamp(text.strip()) for text in texts.flat], "datetime64").reshape(texts.shape)
 
@@ -67,9 +76,19 @@ def dates_after(epoch: np.datetime64, days: Array) -> np.ndarray:
     return np.where(known, dates, np.array("NaT", dates.dtype))[()]
 
 
-def _in_utc(item: datetime.date | np.datetime64) -> np.datetime64:
-    if is_instance(item, "pandas", "Timestamp"):
-        return item.to_datetime64()  # type: ignore[union-attr]
+def _kind_of_time(item: object) -> str | None:
+    """NumPy's letter for dates or for durations."""
+    if isinstance(item, datetime.date | np.datetime64) or is_instance(item, "pandas", "Period"):
+        return "M"
+    return "m" if isinstance(item, datetime.timedelta | np.timedelta64) else None
+
+
+def _in_numpy(item: Any) -> np.datetime64 | np.timedelta64:
+    """A period, such as a month, stands for its start."""
+    if is_instance(item, "pandas", "Period"):
+        item = item.start_time
+    if hasattr(item, "to_numpy"):  # pandas, which has nanoseconds
+        return item.to_numpy()
     if isinstance(item, datetime.datetime) and item.utcoffset() is not None:
         item = item.astimezone(datetime.UTC).replace(tzinfo=None)
-    return np.datetime64(item)
+    return np.timedelta64(item) if _kind_of_time(item) == "m" else np.datetime64(item)

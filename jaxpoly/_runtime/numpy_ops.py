@@ -21,6 +21,8 @@ from numpy import (  # noqa: F401
     concatenate,
     cumsum,
     diag,
+    einsum,
+    eye,
     finfo,
     full,
     isfinite,
@@ -420,4 +422,4 @@ def fixed_point(
 
 
 def some_lanes(tree: State, lanes: np.ndarray) -> State:
-    return jax.tree.map(lambda a: a.take(lanes, -1) if a.shape[-1] > 1 else a, tree)
+    return jax.tree.map(lambda a: a.take(lanes, -1) if np.shape(a)[-1:] > (1,) else a, tree)

@@ -50,6 +50,7 @@ class Problem(NamedTuple):
     series: Series
     batch: tuple[int, ...]  # the broadcast shape of the leading axes
     epoch: np.datetime64 | None = None  # if x was dates
+    durations: bool = False  # whether x was
 
 
 class Attempt(NamedTuple):
@@ -130,7 +131,7 @@ def run(kernel: Callable, problem: Problem, *, iterative: bool = False) -> Tree:
     An `iterative` kernel takes more rounds for some series than for others, which NumPy follows
     better than a compiled program can.
     """
-    xp, model, series, batch, _ = problem
+    xp, model, series, batch = problem[:4]
     ladder = attempts(problem)
     if xp is jax_ops:
         args = rows_of(problem) if batch else series

@@ -1,8 +1,8 @@
 """Huber's M-estimate, which gives a point far from the curve no more pull than one at the edge.
 
 Each round pulls such points in to the edge and projects again, on the basis that least squares has
-already built. P. J. Huber (1981), Robust Statistics: section 7.8 has these "modified residuals",
-and section 7.6 the covariance.
+already built. P. J. Huber (1981), Robust Statistics: section 7.8 has these "modified residuals" and
+the reweighted rounds that hasten them, and section 7.6 the covariance.
 """
 
 import math
@@ -12,10 +12,15 @@ from jaxpoly._solver.factor import Factored, Model, at_the_points
 from jaxpoly._solver.points import Points, zeroed
 from jaxpoly._types import Array, Namespace
 
-EDGE = 1.345  # standard deviations: 95% as efficient as least squares on normal errors
+EDGE = 1.345  # standard deviations of the noise
+EFFICIENCY = 0.95  # that this edge gives on normal noise, against least squares
 NORMAL_MEDIAN = 0.6744897501960817  # of |z|, which turns a median residual into a deviation
-SETTLED = 0.65  # a step of less than epsilon to this power, in deviations, is the last
-USUAL_ROUNDS, MOST_ROUNDS = 60, 5000  # most take 30; an outlier of high leverage takes thousands
+STRAYS = 1 / 8  # of the points: if no more differ from a value that the rest share, they are wild
+USUAL_ROUNDS, MOST_ROUNDS = 60, 5000  # most fits take 30
+
+# Powers of the dtype's epsilon.
+CONVERGED = 0.65  # a smaller step, relative to the edge, is the last
+NEGLIGIBLE = 0.75  # a smaller residual, relative to the spread of y, is none
 
 
 class _Data(NamedTuple):
@@ -24,49 +29,109 @@ class _Data(NamedTuple):
     y: Array
     basis: Array
     inverse_norms: Array
-    present: Array | None
+    sets_scale: Array | None  # the points whose median residual sets the edge
+    least_edge: Array
     hopeless: Array
 
 
 def huber(
-    xp: Namespace, model: Model, points: Points, solved: Factored, patient: bool
+    xp: Namespace, model: Model, points: Points, solved: Factored, median_y: Array, patient: bool
 ) -> tuple[Factored, Array]:
-    """The robust fit, and the misfit that gives its uncertainty as a plain one would.
+    """The robust fit, and the residual norm that gives its uncertainty as a plain fit's would.
 
-    Unless it is `patient`, a fit that is slow to settle is not `ok`.
+    A fit that has not converged is not `ok`. A `patient` one takes slower, longer steps.
     """
-    solution, basis = solved.solution, at_the_points(xp, solved)
+    solution, basis, eps = solved.solution, at_the_points(xp, solved), xp.epsilon(solved.y)
     root = 1.0 if points.weight is None else xp.safe_sqrt(points.weight)
-    inverse_norms = xp.stack(solution.inverse_norms)
-    data = _Data(solved.y * root, basis * root, inverse_norms, points.present, ~solved.ok)
-    eps = xp.epsilon(solved.y)
-
-    def pulled_in(amounts: Array, data: _Data) -> tuple[Array, Array, Array]:
-        fitted = xp.combine(amounts, data.basis)
-        residual = data.y - fitted
-        edge = EDGE / NORMAL_MEDIAN * xp.median(xp.abs(residual), data.present)
-        return fitted, xp.minimum(xp.maximum(residual, -edge), edge), edge
-
-    def round_(amounts: Array, data: _Data) -> tuple[Array, Array]:
-        fitted, pull, edge = pulled_in(amounts, data)
-        following = xp.stack(xp.overlaps(None, fitted + pull, data.basis)) * data.inverse_norms
-        lengths = xp.sqrt(xp.reciprocal(data.inverse_norms, data.inverse_norms > 0))
-        step, size = xp.sums(xp.abs(following - amounts) * lengths, xp.abs(following) * lengths)
-        return following, data.hopeless | ~(step > eps**SETTLED * edge + 8 * eps * size)
-
-    amounts = xp.fixed_point(
-        round_, xp.stack(solution.amounts), data, MOST_ROUNDS if patient else USUAL_ROUNDS
+    distance = xp.constant(zeroed(xp, points.present, xp.abs(points.series.y - median_y) * root))
+    spread = xp.median(distance, distance > 0)
+    data = _Data(
+        solved.y * root,
+        basis * root,
+        xp.stack(solution.inverse_norms),
+        _sets_scale(xp, points, distance, spread),
+        eps**NEGLIGIBLE * spread + eps * xp.abs(median_y),
+        ~solved.ok,
     )
-    ok = solved.ok if patient else solved.ok & round_(amounts, data)[1]
-    fitted, pull, edge = pulled_in(amounts, data)
-    count = xp.like(xp.maximum(points.used, 1), edge)
-    inside = zeroed(xp, points.present, xp.like(xp.abs(data.y - fitted) <= edge, edge))
-    share = xp.maximum(xp.total(inside), 1) / count
-    correction = 1 + model.unknowns / count * (1 - share) / share
+
+    def round_(amounts: Array, data: _Data, slack: Array | float = 0) -> tuple[Array, Array]:
+        fitted, pull, edge = _pulled_in(xp, amounts, data)
+        step = xp.stack(xp.overlaps(None, fitted + pull, data.basis)) * data.inverse_norms - amounts
+        lengths = xp.sqrt(xp.reciprocal(data.inverse_norms, data.inverse_norms > 0))
+        change, size = xp.sums(xp.abs(step) * lengths, xp.abs(amounts + step) * lengths)
+        done = data.hopeless | ~(change > eps**CONVERGED * edge + 8 * eps * size + slack)
+        if patient:
+            step = _reweighted(xp, step, data, xp.abs(data.y - fitted), edge)
+        return amounts + step, done
+
+    rounds = MOST_ROUNDS if patient else USUAL_ROUNDS
+    amounts = xp.fixed_point(round_, xp.stack(solution.amounts), data, rounds)
+    # Where the edge shrinks to 0 the rounds never quite end, but the curve has long stopped moving.
+    converged = round_(amounts, data, eps**0.5 * spread if patient else 0)[1]
+    fitted, _, edge = _pulled_in(xp, amounts, data)
     residual = solved.y - xp.combine(amounts, basis)
-    solution = solution._replace(amounts=amounts, residual=residual)
-    robust = solved._replace(solution=solution, ok=ok & (edge < math.inf))
-    # A curve that can pass through about half the points drives the median residual toward 0.
-    enough = points.used >= 2 * (model.unknowns + 1)
-    plain = xp.length(zeroed(xp, points.present, data.y - fitted))
-    return robust, xp.where(enough, xp.length(pull) * correction / share, plain)
+    robust = solved._replace(
+        solution=solution._replace(amounts=amounts, residual=residual),
+        ok=solved.ok & converged & (edge < math.inf),
+    )
+    sizes = zeroed(xp, points.present, xp.abs(data.y - fitted))
+    return robust, _scatter(xp, model, points, sizes, edge, data.least_edge)
+
+
+def _sets_scale(xp: Namespace, points: Points, distance: Array, spread: Array) -> Array | None:
+    """All the points, unless half of them have the same y, as dry days or coarse readings do.
+
+    The median residual would then shrink to 0, so the nearer half of the other points take over.
+    `distance` is from the median y, and `spread` is the median of those that are not 0.
+    """
+    (others,) = xp.counts(distance > 0)
+    many = xp.like(others, spread) > STRAYS * xp.like(points.used, spread)
+    mostly_tied = (2 * others <= points.used) & many & (others > 1)
+    if xp.surely(~mostly_tied):
+        return points.present
+    present = True if points.present is None else points.present
+    return xp.where(mostly_tied, (distance > 0) & (distance <= spread), present)
+
+
+def _pulled_in(xp: Namespace, amounts: Array, data: _Data) -> tuple[Array, Array, Array]:
+    """The fitted values, the residuals clipped to ± the edge, and the edge."""
+    fitted = xp.combine(amounts, data.basis)
+    residual = data.y - fitted
+    scale = xp.median(xp.abs(residual), data.sets_scale) / NORMAL_MEDIAN
+    edge = xp.maximum(EDGE * scale, data.least_edge)
+    return fitted, xp.minimum(xp.maximum(residual, -edge), edge), edge
+
+
+def _reweighted(xp: Namespace, step: Array, data: _Data, sizes: Array, edge: Array) -> Array:
+    """Lengthen a step to that of least squares with the weights w = min(1, edge / |residual|).
+
+    With B the basis and N its squared norms, that solves (I − N⁻¹ Bᵀ(1 − w)B) longer = step. An
+    outlier of high leverage then takes tens of rounds, not tens of thousands.
+    """
+    beyond = (sizes > edge) & ~data.hopeless
+    lost = xp.where(beyond, 1 - edge * xp.reciprocal(sizes, beyond), 0.0)
+    lost = xp.constant(xp.minimum(lost, 1 - 64 * xp.epsilon(step)))  # so that it stays regular
+    scaled = data.basis * data.inverse_norms[:, None]
+    gram = xp.einsum("kn...,jn...->...kj", scaled, data.basis * lost)
+    matrix = xp.constant(xp.like(xp.eye(len(step)), step) - gram)
+    return xp.linalg.solve(matrix, step.T[..., None])[..., 0].T
+
+
+def _scatter(
+    xp: Namespace, model: Model, points: Points, sizes: Array, edge: Array, least_edge: Array
+) -> Array:
+    """Huber's K ‖ψ‖ / mean(ψ′), where ψ is the clipped residual. `sizes` are the |residuals|."""
+    # A curve that meets most points exactly leaves only the others to show the noise.
+    collapsed = edge <= 16 * least_edge
+    if not xp.surely(~collapsed):
+        missed = xp.median(sizes, sizes > 16 * least_edge)
+        edge = xp.where(collapsed, xp.maximum(edge, 2 * missed), edge)
+    # With few points to an unknown, the curve bends toward half of them and shrinks the median
+    # residual. 95% intervals then covered 89% of the time, and with fewer still, never.
+    edge = xp.where(points.used < 4 * model.unknowns + 2, 2 * edge, edge)
+    edge = xp.where(points.used < 2 * model.unknowns + 2, math.inf, edge)
+    count = xp.like(xp.maximum(points.used, 1), edge)
+    inside = xp.total(zeroed(xp, points.present, xp.like(sizes <= edge, edge)))
+    fraction = xp.maximum(inside, 1) / count
+    correction = 1 + model.unknowns / count * (1 - fraction) / fraction
+    return xp.length(xp.minimum(sizes, edge)) * correction / fraction

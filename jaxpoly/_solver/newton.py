@@ -96,7 +96,7 @@ def derivative(xp: Namespace, form: Newton, bounds: Array) -> Newton:
     """Each row's derivative. A repeated root leaves too few nodes, so the `bounds` give more."""
     if (size := len(form.nodes)) == 1:
         return form._replace(coef=0 * form.coef)
-    u, coef = xp.joined(form.nodes, _between(xp, bounds, size)), form.coef[:, :, None]
+    u, coef = xp.joined(form.nodes, between(xp, bounds, size)), form.coef[:, :, None]
     value, slope = coef[-1] + 0 * u, 0 * u
     for k in reversed(range(size - 1)):
         factor = (u - u[k]) * form.gains[k]
@@ -111,7 +111,7 @@ def integral(xp: Namespace, form: Newton, bounds: Array, start: Array) -> Newton
     """
     size = len(form.nodes)
     first = xp.constant(xp.minimum(xp.maximum(start, bounds[0]), bounds[1]))
-    u = xp.joined(first[None], form.nodes, _between(xp, bounds, size + 1))
+    u = xp.joined(first[None], form.nodes, between(xp, bounds, size + 1))
     places, weights = np.polynomial.legendre.leggauss(size // 2 + 1)
     half, area = (u - first) / 2, 0 * u
     for place, weight in zip(places.tolist(), weights.tolist(), strict=True):
@@ -141,7 +141,8 @@ def spread_out(count: int) -> np.ndarray:
     return (1 + np.polynomial.chebyshev.chebpts1(count)) / 2
 
 
-def _between(xp: Namespace, bounds: Array, count: int) -> Array:
+def between(xp: Namespace, bounds: Array, count: int) -> Array:
+    """Chebyshev points between two bounds."""
     first, width = bounds[0], xp.where(bounds[1] > bounds[0], bounds[1] - bounds[0], 1.0)
     return xp.constant(first + width * along(xp.like(spread_out(count), first), first))
 

@@ -59,8 +59,8 @@ def summarise(
         also_at = _spare_nodes(xp, model, points)
     typical = xp.constant(xp.median(series.y, points.present)) if robust else None
     solved = factor(xp, model, passes, points, typical=typical, also_at=also_at)
-    if robust:
-        solved, scatter = huber(xp, model, points, solved, patient=passes > 1)
+    if typical is not None:
+        solved, scatter = huber(xp, model, points, solved, typical, patient=passes > 1)
 
     curve, frame = _curve(xp, model, points, solved, also_at), solved.frame
     misfit, variation = misfits(xp, model, points, solved.y, solved.solution.residual)

@@ -10,6 +10,8 @@ from jaxpoly._text.numbers import exactly, near_one, significant
 from jaxpoly._types import Array
 
 FAITHFUL = 1e-7  # of the curve's height, between the printed curve and the fitted one
+FAITHFUL_IN_NUMPY = 1e-8
+ROUNDING = 1e-14  # of the curve's size
 FEWEST_DIGITS, ALL_DIGITS = 6, 17
 MOST_DIGITS = 12  # powers of x that need more than this give way to a centred variable
 SAMPLES = 128
@@ -40,6 +42,7 @@ class Fitted(Protocol):
     def robust(self) -> bool: ...
     def __call__(self, x: np.ndarray) -> Array: ...
     def in_powers_of(self, origin: float, unit: float) -> tuple[Array, Array]: ...
+    def _nodes(self) -> Array: ...
 
 
 class Equation(NamedTuple):
@@ -49,17 +52,18 @@ class Equation(NamedTuple):
     unit: float
     coef: list[str]
     stderr: Array
+    faithful: bool = True  # whether these coefficients reproduce the curve
 
 
 def equation(fit: Fitted) -> Equation:
     """The shortest faithful form: in powers of x if they serve, and otherwise centred."""
     x, curve = _curve(fit)
-    tolerance = max(FAITHFUL * np.ptp(curve), 1e-14 * np.abs(curve).max())
+    tolerance = _tolerance(fit, curve, FAITHFUL)
 
     def shortest(coef: Array, variable: np.ndarray, most: int) -> list[str] | None:
         for digits in range(FEWEST_DIGITS, most + 1):
             texts = [significant(c, digits) for c in coef]
-            if _gap(np.array(texts, float), variable, curve) <= tolerance:
+            if _follows(np.array(texts, float), variable, curve, tolerance):
                 return texts
         return None
 
@@ -67,21 +71,28 @@ def equation(fit: Fitted) -> Equation:
     if texts := shortest(fit.coef, x, ALL_DIGITS if near_zero else MOST_DIGITS):
         return Equation(0.0, 1.0, texts, fit.stderr)
     exponent = math.floor(math.log10(_half_range(x)))
-    origin, unit = round(float(x.mean()), -exponent), 10.0**exponent
+    origin, unit = round(float(x[0] / 2 + x[-1] / 2), -exponent), 10.0**exponent
     coef, stderr = fit.in_powers_of(origin, unit)
     texts = shortest(coef, (x - origin) / unit, ALL_DIGITS)
-    return Equation(origin, unit, texts or [significant(c, ALL_DIGITS) for c in coef], stderr)
+    if not texts and (plain := shortest(fit.coef, x, ALL_DIGITS)):
+        return Equation(0.0, 1.0, plain, fit.stderr)
+    in_full = [significant(c, ALL_DIGITS) for c in coef]
+    return Equation(origin, unit, texts or in_full, stderr, faithful=texts is not None)
 
 
 def describe(fit: Fitted, x_name: str = "x", y_name: str = "y", goodness: bool = True) -> str:
     """The equation, each coefficient with its standard error, and how well it fits."""
-    origin, unit, texts, stderr = equation(fit)
+    origin, unit, texts, stderr, faithful = equation(fit)
     centred = (origin, unit) != (0, 1)
     symbol = "u" if centred else "x"
     powers = ["", symbol, *(f"{symbol}^{k}" for k in range(2, len(texts)))]
     used = range(len(texts)) if centred else fit.powers or (0,)
     terms = " + ".join(f"{texts[k]} {powers[k]}".strip() for k in used).replace("+ -", "- ")
     lines = [f"{y_name} = {terms}"]
+    if not faithful:
+        lines = [
+            f"{y_name} has no equation: its terms cancel too far to add up. Use the fit itself"
+        ]
     if centred:
         shifted = f"({x_name} {'-' if origin >= 0 else '+'} {significant(abs(origin), 16)})"
         lines.append(f"where u = {shifted}" + ("" if unit == 1 else f" / {exactly(unit)}"))
@@ -96,12 +107,21 @@ def describe(fit: Fitted, x_name: str = "x", y_name: str = "y", goodness: bool =
 
 def as_polynomial(fit: Fitted) -> Polynomial:
     x, curve = _curve(fit)
-    if not fit.ok or _gap(fit.coef, x, curve) <= 1e-13 * np.abs(curve).max():
+    if not fit.ok or _follows(fit.coef, x, curve, 10 * _tolerance(fit, curve, ROUNDING)):
         return Polynomial(fit.coef)
     # NumPy's own map from the domain is exact for a power of two, and a multiple of a part of it.
     unit = 2.0 ** math.ceil(math.log2(_half_range(x)))
-    origin = round(x.mean() / unit * 64) * unit / 64
-    return Polynomial(fit.in_powers_of(origin, unit)[0], domain=(origin - unit, origin + unit))
+    origin = round((x[0] / 2 + x[-1] / 2) / unit * 64) * unit / 64
+    tolerance = _tolerance(fit, curve, FAITHFUL_IN_NUMPY)
+    mapped = fit.in_powers_of(origin, unit)[0]
+    if _follows(mapped, (x - origin) / unit, curve, tolerance):
+        return Polynomial(mapped, domain=(origin - unit, origin + unit))
+    if _follows(fit.coef, x, curve, tolerance):
+        return Polynomial(fit.coef)
+    raise ValueError(
+        f"at degree {len(mapped) - 1}, powers of x cancel too far for a NumPy polynomial to follow "
+        "this curve: call the fit itself, or lower the degree"
+    )
 
 
 def _goodness(fit: Fitted) -> list[str]:
@@ -115,15 +135,28 @@ def _goodness(fit: Fitted) -> list[str]:
 
 
 def _curve(fit: Fitted) -> tuple[np.ndarray, np.ndarray]:
+    """Rising x across the data, with some where the data are dense, and the curve at each."""
     least, greatest = map(float, fit.domain)
-    x = np.linspace(least, greatest, SAMPLES)
+    x = np.sort(np.r_[np.linspace(least, greatest, SAMPLES), _landmarks(fit)])
     return x, np.asarray(fit(x))
+
+
+def _landmarks(fit: Fitted) -> np.ndarray:
+    return np.clip(fit._nodes(), *fit.domain)
+
+
+def _tolerance(fit: Fitted, curve: np.ndarray, fraction: float) -> np.ndarray:
+    """For each value of the curve. A swing far from the data excuses no error at the data."""
+    at_data = np.r_[fit(_landmarks(fit)), fit(fit.domain)]
+    height = np.maximum(np.abs(curve - at_data.mean()), np.ptp(at_data))
+    return np.maximum(fraction * height, ROUNDING * np.abs(at_data).max())
 
 
 def _half_range(x: np.ndarray) -> float:
     return float(x[-1] / 2 - x[0] / 2 or abs(x[0]) or 1)
 
 
-def _gap(coef: Array, variable: np.ndarray, curve: np.ndarray) -> float:
+def _follows(coef: Array, variable: np.ndarray, curve: np.ndarray, tolerance: np.ndarray) -> bool:
     with np.errstate(all="ignore"):
-        return np.abs(np.polynomial.polynomial.polyval(variable, coef) - curve).max()
+        gap = np.polynomial.polynomial.polyval(variable, coef) - curve
+    return bool(np.all(np.abs(gap) <= tolerance))

@@ -5,8 +5,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from jaxpoly._runtime import checks, labels
+from jaxpoly._runtime import checks, labels, numpy_ops
 from jaxpoly._runtime.arrays import as_floats, is_concrete, on_host, rules
+from jaxpoly._runtime.routes import each_series
 from jaxpoly._solver.points import is_present
 from jaxpoly._types import Array, Namespace
 
@@ -30,8 +31,7 @@ def features(x: ArrayLike, degree: int) -> Array:
     degree = checks.whole_number("degree", degree, 0, checks.MAX_DEGREE)
     xp, (values,) = as_floats(x=x)
     checks.check_size("the number of features", values.size * (degree + 1))
-    with rules(xp):
-        return powers(xp, values, degree).transpose(*range(1, values.ndim + 1), 0)
+    return each_series(_features, (degree,), xp, (values,), ())
 
 
 def predict(coef: ArrayLike, x: ArrayLike) -> Array:
@@ -44,8 +44,7 @@ def predict(coef: ArrayLike, x: ArrayLike) -> Array:
     """
     xp, (terms, values) = as_floats(coef=coef, x=x)
     _check_coef(terms, values.shape[:-1])
-    with rules(xp):
-        return horner(xp, terms, values)
+    return each_series(horner, (), xp, (terms, values), ())
 
 
 def loss(
@@ -62,8 +61,15 @@ def loss(
     2.0
     """
     xp, terms, data, _ = loss_arguments(coef, x, y, sigma, ridge)
-    with rules(xp):
-        return penalised_loss(terms, scaled_residual(xp, terms, data), data)
+    return each_series(_loss, (), xp, (terms, data), ())
+
+
+def _features(degree: int, xp: Namespace, x: Array) -> Array:
+    return powers(xp, x, degree).transpose(*range(1, x.ndim + 1), 0)
+
+
+def _loss(xp: Namespace, coef: Array, data: Data) -> Array:
+    return penalised_loss(coef, scaled_residual(xp, coef, data), data)
 
 
 def powers(xp: Namespace, x: Array, degree: int) -> Array:
@@ -105,22 +111,32 @@ def loss_arguments(
     xp, (terms, *series, penalty, step) = as_floats(
         coef=coef, x=x, y=y, sigma=sigma, ridge=penalty, lr=rate
     )
-    batch = checks.series_shape(*series)
-    _check_coef(terms, batch)
     with rules(xp):
-        return xp, terms, Data(*_without_gaps(xp, bool(batch), *series), penalty), step
+        series[2] = None if sigma is None else checks.deviations(xp, series[2])
+        batch = checks.series_shape(*series)
+        _check_coef(terms, batch)
+        if not batch and all(map(is_concrete, series)):
+            _check_values(*(a if a is None else on_host(a) for a in series))
+    return xp, terms, Data(*each_series(_without_gaps, (), xp, series, ()), penalty), step
+
+
+def _check_values(x: Array, y: Array, sigma: Array | None) -> None:
+    if not _surely_complete(numpy_ops, x, y, sigma):
+        seen = np.broadcast_arrays(x, y, 1.0 if sigma is None else sigma)
+        checks.check_values(*seen, is_present(np, *seen))  # type: ignore[call-arg]
+
+
+def _surely_complete(xp: Namespace, x: Array, y: Array, sigma: Array | None) -> bool:
+    usable = sigma is None or xp.surely((sigma > 0) & (sigma < np.inf))
+    return usable and xp.surely_finite(x, y)
 
 
 def _without_gaps(
-    xp: Namespace, is_batch: bool, x: Array, y: Array, sigma: Array | None
+    xp: Namespace, x: Array, y: Array, sigma: Array | None
 ) -> tuple[Array, Array, Array | None]:
-    usable = sigma is None or xp.surely((sigma > 0) & (sigma < np.inf))
-    if usable and xp.surely_finite(x, y):
+    if _surely_complete(xp, x, y, sigma):
         return x, y, None if sigma is None else 1 / sigma
     given = x, y, xp.like(1, y) if sigma is None else sigma
-    if not is_batch and all(map(is_concrete, given)):
-        seen = np.broadcast_arrays(*map(on_host, given))
-        checks.check_values(*seen, is_present(np, *seen))  # type: ignore[call-arg]
     present = is_present(xp, *given)
     sigma = xp.where(present, xp.where(given[2] > 0, given[2], xp.nan), 1)
     return xp.where(present, x, 0), xp.where(present, y, 0), present / sigma

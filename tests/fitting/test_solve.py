@@ -240,7 +240,7 @@ def test_many_lengths_and_ridges_share_one_compilation(compilations):
         ((X, Y, 1), {"ridge": np.nan}, "ridge"),
         (([], [], 0), {}, "empty"),
         ((X * 1j, Y, 1), {}, "real numbers"),
-        ((np.arange(5).astype("timedelta64[D]"), Y, 1), {}, "unit of time"),
+        ((np.arange(5).astype("timedelta64[M]"), Y, 1), {}, "unit of time"),
         ((X, np.broadcast_to(Y, (10**10, 5)), 1), {}, "limited"),
     ],
 )
