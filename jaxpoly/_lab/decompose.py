@@ -1,5 +1,6 @@
 """`bias_variance`: check an experiment, hand it to an engine, and wrap up what that finds."""
 
+import dataclasses
 import time
 from collections.abc import Sequence
 
@@ -14,7 +15,7 @@ from jaxpoly._lab.general import engine, sources
 from jaxpoly._lab.general.engine import Progress
 from jaxpoly._lab.general.models import Model
 from jaxpoly._lab.general.rules import with_rules
-from jaxpoly._lab.noise import noise_at
+from jaxpoly._lab.noise import Sigma, noise_at
 from jaxpoly._lab.record import degree_labels, record_of
 from jaxpoly._lab.result import Decomposition
 from jaxpoly._lab.tuned import estimate as tuned
@@ -42,7 +43,7 @@ def bias_variance(
     """Split the error of fits to `target` into bias², variance and noise.
 
     Args:
-        target: a formula in x, a JAX-traceable function of x, or a `Fit`.
+        target: a formula in x, a function of x, or a `Fit`.
         degrees: the degrees of the polynomials to fit to each dataset.
         models: `{label: learner}`, in place of degrees; all see the same datasets. A learner is a
             pure JAX function `(key, x, y, x_test) -> predictions`, or has `fit` and `predict`.
@@ -51,7 +52,7 @@ def bias_variance(
         points: in each dataset. An array design has its own number.
         trials: how many datasets to draw. By default 100,000 for degrees and 2,000 for models.
         noise: the standard deviation of the noise on y: a number, a formula or a function of x. By
-            default 0, or what a `Fit` expects of a new point.
+            default 0, or what a `Fit` expects of a new point; degrees are then weighted as it was.
         ridge, intercept: for degrees, as in `solve`.
         design: `"random"` for x uniform on the domain, or a SciPy distribution of x; `"grid"` or an
             array of x for a fixed design, which for degrees is computed exactly.
@@ -90,7 +91,7 @@ def bias_variance(
 
 def decompose(setup: Setup, progress: Progress | None = None) -> Decomposition:
     started = time.perf_counter()
-    plain = setup.noise_curve is None and setup.distribution is None
+    plain = setup.noise_curve is None and setup.distribution is None and setup.sigma is None
     record = record_of(setup, tuned=not setup.models and (plain or setup.design is not None))
     if jax.process_count() > 1 and not record.exact:
         processes.check_agreement(record.identity)
@@ -104,9 +105,10 @@ def decompose(setup: Setup, progress: Progress | None = None) -> Decomposition:
 
 
 def polynomials(
-    degrees: tuple[int, ...], ridge: float = 0.0, intercept: bool = True
+    degrees: tuple[int, ...], ridge: float = 0.0, intercept: bool = True, sigma: Sigma | None = None
 ) -> list[Model]:
     fits = [learners.polynomial(degree, ridge=ridge, intercept=intercept) for degree in degrees]
+    fits = [dataclasses.replace(fit, _sigma=sigma) for fit in fits]  # type: ignore[type-var]
     return list(map(Model, degree_labels(degrees), fits))
 
 
@@ -116,12 +118,13 @@ def _in_general(setup: Setup, progress: Progress | None) -> Findings:
         found = engine.estimate(source, models, setup.trials, setup.seed, setup.dtype, progress)
         return with_rules(found, setup, models)
 
-    models = setup.models or polynomials(setup.degrees, setup.ridge, setup.intercept)
+    models = setup.models or polynomials(setup.degrees, setup.ridge, setup.intercept, setup.sigma)
     found = run(setup, models, progress)
     # Noise has no part in a polynomial's mean, but where it makes the variance infinite it would
     # drown the estimate.
     if setup.noise and (drowned := np.flatnonzero(found.status == "infinite")).size:
-        quiet = run(setup._replace(noise=0.0, noise_curve=None), [models[k] for k in drowned], None)
+        silent = setup._replace(noise=0.0, noise_curve=None, sigma=None)
+        quiet = run(silent, [models[k] for k in drowned], None)
         for name in "bias2", "bias2_se", "bias2_curve", "mean_curve":
             getattr(found, name)[drowned] = getattr(quiet, name)
     return found

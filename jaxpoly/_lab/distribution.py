@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Callable
-from typing import NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
@@ -50,12 +50,23 @@ def as_distribution(design: object) -> Distribution | None:
     return found
 
 
-_METHODS = ("rvs", "ppf", "isf", "sample", "icdf", "iccdf", "pmf")
+_METHODS = ("rvs", "ppf", "isf", "sample", "icdf", "iccdf", "pmf", "pdf")
 
 
-def _frozen(design: object, methods: dict) -> Distribution:
+def _frozen(design: Any, methods: dict) -> Distribution:
+    # `rvs` rounds a shifted discrete x to whole numbers, and wraps a shifted angle, where `ppf`
+    # does neither. So x is drawn unshifted and unscaled, and moved here.
+    standard, moves = design, {}
+    if hasattr(design, "dist"):
+        shapes = design.dist.numargs
+        moves = dict(zip(("loc", "scale"), design.args[shapes:], strict=False))
+        moves |= {name: design.kwds[name] for name in ("loc", "scale") if name in design.kwds}
+        named = {name: value for name, value in design.kwds.items() if name not in moves}
+        standard = design.dist(*design.args[:shapes], **named)
+
     def draw(rng: np.random.Generator, shape: tuple[int, ...]) -> np.ndarray:
-        return np.asarray(methods["rvs"](size=shape, random_state=rng), float)
+        x = np.asarray(standard.rvs(size=shape, random_state=rng), float)
+        return moves.get("loc", 0) + moves.get("scale", 1) * x
 
     given = [f"{value}" for value in getattr(design, "args", ())]
     given += [f"{name}={value}" for name, value in getattr(design, "kwds", {}).items()]
@@ -68,8 +79,9 @@ def _modern(design: object, methods: dict) -> Distribution:
     def draw(rng: np.random.Generator, shape: tuple[int, ...]) -> np.ndarray:
         return np.asarray(methods["sample"](shape, rng=rng), float)
 
-    # Here a continuous distribution has a `pmf` too, which is 0 everywhere.
-    discrete = "pmf" in methods and np.all(methods["pmf"](methods["icdf"](0.5)) > 0)
+    # Here a continuous distribution has a `pmf` too, which is 0, or recurses if it is truncated or
+    # transformed. A discrete one has an infinite density at each of its values.
+    discrete = np.all(np.isinf(methods["pdf"](methods["icdf"](np.array([0.3, 0.6])))))
     chance = methods["pmf"] if discrete else None
     text = " ".join(str(design).split())
     return Distribution(text, draw, methods["icdf"], methods["iccdf"], chance)

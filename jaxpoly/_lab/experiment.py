@@ -12,8 +12,8 @@ from numpy.typing import ArrayLike, DTypeLike
 from jaxpoly._fitting.fitted import Fit
 from jaxpoly._lab.distribution import Distribution, SciPyDistribution, as_distribution
 from jaxpoly._lab.general.models import Model, as_models
-from jaxpoly._lab.noise import as_noise, noise_at
-from jaxpoly._lab.target import Target, as_target, largest_value, values
+from jaxpoly._lab.noise import Sigma, as_noise, noise_at, sigma_of
+from jaxpoly._lab.target import Target, as_target, survey, values
 from jaxpoly._runtime.arrays import as_array, is_concrete
 from jaxpoly._runtime.checks import amount, check_size, flag, whole_number
 from jaxpoly._runtime.devices import platform
@@ -70,6 +70,7 @@ class Setup(NamedTuple):
     noise_curve: Target | None = None  # the standard deviation at x, where it varies
     distribution: Distribution | None = None  # of a random x that is not uniform
     models: tuple[Model, ...] = ()
+    sigma: Sigma | None = None  # from a weighted `Fit`: it sets the noise, and weights the degrees
 
     @property
     def counts(self) -> np.ndarray:
@@ -132,7 +133,9 @@ def checked(
         raise ValueError(f"the domain is too narrow for {kind} so far from zero: shift x")
 
     tested = None if test_x is None else _some_x("test_x", test_x)
-    height, (sd, noise_curve) = largest_value(curve, lo, hi), as_noise(noise, target, (lo, hi))
+    seen, (sd, noise_curve) = survey(curve, lo, hi), as_noise(noise, target, (lo, hi))
+    check_resolved("the target", seen.y.min() - sd, seen.y.max() + sd, kind)
+    height, brings_noise = seen.height, isinstance(target, Fit) and noise is None
     for x in fixed, tested:
         if x is not None:
             height = max(height, float(np.abs(values(curve, x)).max()))
@@ -159,6 +162,7 @@ def checked(
         noise_curve=noise_curve,
         distribution=distribution,
         models=learners,
+        sigma=sigma_of(target, points, fixed) if brings_noise else None,  # type: ignore[arg-type]
     )
 
 
@@ -196,6 +200,13 @@ def check_determined(degree: int, intercept: bool, usable: int) -> None:
             f"degree {degree} has {unknowns} unknowns, more than the {usable} usable "
             "points can determine: lower the degree, add points, or set a ridge"
         )
+
+
+def check_resolved(name: str, lo: float, hi: float, dtype: np.dtype) -> None:
+    """Refuse values that float32 would round together, though float64 tells them apart."""
+    size, eps = max(-lo, hi), float(np.finfo(dtype).eps)
+    if NARROWEST * np.finfo(float).eps * size < hi - lo < NARROWEST * eps * size:
+        raise ValueError(f"{name} varies too little for {dtype} so far from zero: shift it")
 
 
 def as_dtype(dtype: DTypeLike | None) -> np.dtype:

@@ -5,10 +5,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from jaxpoly._fitting.evaluation import in_numpy
 from jaxpoly._fitting.fitted import Fit
 from jaxpoly._lab.formula import Formula
-from jaxpoly._lab.target import Function, Target, as_target, survey, values
+from jaxpoly._lab.target import HostFunction, Target, as_target, survey, values
 from jaxpoly._runtime.checks import amount
+from jaxpoly._solver import sigmas
 from jaxpoly._types import Array
 
 ROUNDING = 1e-12  # of the noise's size: sin(πx) is a little below 0 at a whole number
@@ -22,11 +24,46 @@ class Noise(NamedTuple):
     curve: Target | None = None
 
 
-class HostFunction(Function):
-    """Of NumPy arrays, which is enough for a noise: no program evaluates one."""
+class Sigma(NamedTuple):
+    """The sigmas of a `Fit`'s data, carried over to the points of a new dataset."""
 
-    def __call__(self, xp: ModuleType, x: Array) -> Array:
-        return np.asarray(self.function(x), float)
+    knots: Array  # the trend of sigma is linear between these x
+    trend: Array
+    ratios: Array  # (points,): each point's sigma over the trend
+    scale: Array  # the noise's standard deviation over sigma
+
+    def at(self, xp: ModuleType, x: Array) -> np.ndarray:
+        """At the x of some datasets, `(..., points)`."""
+        return xp.interp(x, self.knots, self.trend) * self.ratios
+
+
+def sigma_of(fit: Fit, points: int, design: np.ndarray | None) -> Sigma | None:
+    """None if the fit was not weighted. A `design` of the fit's own x gets the fit's own sigmas.
+
+    Other points follow the trend of its sigmas, and scatter about that as they did.
+    """
+    summary = in_numpy(fit._summary)
+    if summary.sigmas is None:
+        return None
+    u, values = (a[summary.sigmas.values > 0] for a in summary.sigmas[:2])
+    if np.ptp(values) <= ROUNDING * values.max():
+        return None
+    places, levels = sigmas.profile(summary.sigmas)
+    knots, which = np.unique(places, return_inverse=True)
+    trend = np.bincount(which, levels) / np.bincount(which)
+    own, origin = values / np.interp(u, knots, trend), summary.curve.origin
+    if design is not None and _same_points(design - origin, u):
+        ratios = own[u.argsort()][design.argsort().argsort()]
+    else:  # steps of the golden ratio mix large and small evenly along x
+        ranks = (np.arange(points) * (5**0.5 - 1) / 2 % 1).argsort().argsort()
+        ratios = np.quantile(own, (ranks + 0.5) / points, method="inverted_cdf")
+    scale = 1.0 if fit.absolute_sigma else fit.residual_sd
+    return Sigma(origin + knots, trend * summary.unit, ratios, np.array(scale, float))
+
+
+def _same_points(one: Array, other: Array) -> bool:
+    rounding = 1e-6 * np.ptp(other)
+    return len(one) == len(other) and np.allclose(np.sort(one), np.sort(other), 0, rounding)
 
 
 def as_noise(noise: object, target: object, domain: tuple[float, float]) -> Noise:

@@ -30,6 +30,7 @@ class Record(NamedTuple):
     sampler: str = "plain"
     exact: bool = False  # whether nothing was sampled
     tuned: bool = False  # whether the polynomial kernel ran, which has a choice of samplers
+    weighted: bool = False  # whether degrees were fitted with the sigmas of a `Fit`
 
     @property
     def from_data(self) -> bool:
@@ -55,6 +56,8 @@ class Record(NamedTuple):
             parts = [f"y = {self.target}", f"{count}{points} from {design}"]
         if "noise_sd" not in varied:
             parts.append(f"noise sd {level(self.noise)}" if self.noise else "no noise")
+        if self.weighted:
+            parts.append("weighted as the fit was")
         if self.ridge and "ridge" not in varied:
             parts.append(f"ridge {level(self.ridge)}")
         if not self.intercept:
@@ -98,6 +101,7 @@ def record_of(setup: Setup, tuned: bool) -> Record:
         sampler=setup.sampler if tuned else "plain",
         exact=tuned and setup.design is not None,
         tuned=tuned,
+        weighted=setup.sigma is not None and not setup.models,
     )
 
 

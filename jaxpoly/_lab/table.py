@@ -17,6 +17,7 @@ NAMES |= {"noise_sd": "noise sd"}
 INTERPOLATES = 1e-12  # a training error below this share of the test error is only rounding
 TRAIN_DIGITS = 3  # often it is known to eight, which would only widen the table
 EQUAL = 1e-9  # exact errors within this share of each other are the same but for rounding
+MEDIAN_MARGIN = 0.05  # of a median, less the noise: more than another seed would move it
 
 
 class Report(NamedTuple):
@@ -68,9 +69,31 @@ def report(records: list[Record], rows: list[Row], device: str, seconds: float) 
 
 
 def best_row(rows: list[Row]) -> Row | None:
-    """The row with the least error. A lower bound wins only if there is nothing else."""
-    finite = [row for row in rows if math.isfinite(row["mse"])]
-    return min(finite, key=lambda row: (row["status"] == "heavy-tailed", row["mse"]), default=None)
+    """The row with the least error, unless that is in doubt.
+
+    A heavy-tailed error is only a lower bound, so its row must clearly beat every other, both in
+    the mean and in the median.
+    """
+    least = _least(rows)
+    if least is None or least["status"] != "heavy-tailed":
+        return least
+    others = [row for row in rows if row is not least]
+    return least if all(_wins(least, row) and _median_wins(least, row) for row in others) else None
+
+
+def _least(rows: list[Row]) -> Row | None:
+    return min((r for r in rows if math.isfinite(r["mse"])), key=lambda r: r["mse"], default=None)
+
+
+def _wins(row: Row, rival: Row) -> bool:
+    """Whether its mse is lower by more than two standard errors."""
+    margin = 2 * math.hypot(row["mse_se"], rival["mse_se"]) + EQUAL * row["mse"]
+    return rival["mse"] == math.inf or rival["mse"] - row["mse"] > margin
+
+
+def _median_wins(row: Row, rival: Row) -> bool:
+    noise = rival["noise"] if rival["noise"] > 0 else 0  # it is NaN for real data
+    return rival["median_mse"] - row["median_mse"] > MEDIAN_MARGIN * (rival["median_mse"] - noise)
 
 
 def varied(rows: list[Row]) -> tuple[str, ...]:
@@ -124,18 +147,17 @@ def _conclusion(record: Record, rows: list[Row]) -> str:
     legend = "mse = bias² + variance + noise." if _is_noisy(rows) else "mse = bias² + variance."
     if record.from_data:
         legend = "mse = (bias² + noise) + variance: data alone cannot part bias² from noise."
-    best, keys = best_row(rows), varied(rows)
-    rival = best_row([row for row in rows if row is not best])
-    if best is None or len(rows) == 1:
+    least, keys = _least(rows), varied(rows)
+    if least is None or len(rows) == 1:
         return legend
-    doubts = [r for r in rows if r["status"] == "heavy-tailed" and r["mse"] <= best["mse"]]
-    text = f"{legend} The {'lower' if len(rows) == 2 else 'lowest'} error is at {name(best, keys)}"
-    if doubts:
-        return f"{text}, as far as can be told: {name(doubts[0], keys)} has only a lower bound."
-    if rival and rival["status"] != "heavy-tailed":
-        margin = 2 * math.hypot(best["mse_se"], rival["mse_se"]) + EQUAL * best["mse"]
-        if rival["mse"] - best["mse"] <= margin:
-            return f"{text}, but {name(rival, keys)} is too close to tell apart."
+    if best_row(rows) is None:
+        return f"{legend} No row is marked best: {name(least, keys)} may be, but is heavy-tailed."
+    text = f"{legend} The {'lower' if len(rows) == 2 else 'lowest'} error is at {name(least, keys)}"
+    if least["status"] == "heavy-tailed":
+        return f"{text}, in the mean and in the median."
+    rival = _least([row for row in rows if row is not least and row["status"] != "heavy-tailed"])
+    if rival and not _wins(least, rival):
+        return f"{text}, but {name(rival, keys)} is too close to tell apart."
     return f"{text}."
 
 

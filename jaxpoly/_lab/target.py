@@ -1,5 +1,6 @@
-"""A curve that the user gives: a formula, a JAX function or a `Fit`, behind one interface."""
+"""A curve that the user gives: a formula, a function or a `Fit`, behind one interface."""
 
+import contextlib
 import dataclasses
 import functools
 from collections.abc import Callable
@@ -12,12 +13,13 @@ import numpy as np
 from jaxpoly._fitting.fitted import Fit
 from jaxpoly._lab import quadrature
 from jaxpoly._lab.formula import Formula, parse
-from jaxpoly._lab.traced import UNTRACEABLE, Traced
-from jaxpoly._runtime.compiling import program
+from jaxpoly._lab.traced import UNTRACEABLE, Traced, Unrepeatable, generator_states, traced_twice
+from jaxpoly._runtime.compiling import numpy_rules, program
 from jaxpoly._text.numbers import exactly
 from jaxpoly._types import Array
 
 PIECE = 4096  # points in each call of a function on the host, so that one program serves all
+PROBES = 17  # points at which a NumPy function must give the same alone as together
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -32,13 +34,7 @@ class Function:
     @functools.cached_property
     def traced(self) -> Traced:
         point = jax.ShapeDtypeStruct((), self.dtype)
-        try:
-            return Traced(self._at, point, x64=self.dtype == np.float64)
-        except UNTRACEABLE:
-            raise ValueError(
-                f"the {self.name} cannot be traced by JAX: write it with jax.numpy, and jnp.where "
-                "for `if`. Nor can it depend on an argument of jax.jit, jax.vmap or jax.grad"
-            ) from None
+        return traced_twice(self._at, point, x64=self.dtype == np.float64)
 
     def __call__(self, xp: ModuleType, x: Array) -> Array:
         if xp is not np:
@@ -62,7 +58,63 @@ class Function:
         return value.reshape(()).astype(point.dtype)
 
 
-Target = Formula | Function
+@dataclasses.dataclass(frozen=True, eq=False)
+class HostFunction:
+    """A function that JAX cannot trace, of NumPy arrays or of one number. Programs call it back."""
+
+    text: str
+    function: Callable
+    name: str
+
+    def __call__(self, xp: ModuleType, x: Array) -> Array:
+        if xp is np:
+            return self._values(np.asarray(x, float).ravel()).reshape(x.shape)
+
+        # Numbers travel as their bits, since JAX may call back in a thread that has 64 bits off.
+        def callback(bits: Array) -> np.ndarray:
+            y = self(np, np.asarray(bits).view(x.dtype))
+            return np.asarray(y, x.dtype).view(np.uint32)
+
+        bits = x.view(np.uint32)
+        result = jax.ShapeDtypeStruct(bits.shape, bits.dtype)
+        return jax.pure_callback(callback, result, bits).view(x.dtype)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, HostFunction) and self.function is other.function
+
+    def __hash__(self) -> int:
+        return id(self.function)
+
+    def check_repeatable(self, x: np.ndarray) -> None:
+        before = generator_states()
+        together, alone = self._values(x), np.concatenate([self._values(a) for a in x[:, None]])
+        rounding = 1e-6 * np.abs(together[np.isfinite(together)]).max(initial=0)
+        same = np.allclose(together, alone, rtol=0, atol=rounding, equal_nan=True)
+        if not same or generator_states() != before:
+            raise _not_a_curve(self.name)
+
+    def _values(self, x: np.ndarray) -> np.ndarray:
+        with np.errstate(all="ignore"), jax.enable_x64(True), numpy_rules():
+            with contextlib.suppress(Exception):  # it may take one number at a time
+                if (y := np.asarray(self.function(x.copy()))).shape == x.shape:
+                    return self._real(y, x)
+            try:
+                return self._real(np.array([self.function(point) for point in x]), x)
+            except UNTRACEABLE:
+                raise ValueError(
+                    f"the {self.name} cannot be traced: it depends on an argument of jax.jit, "
+                    "jax.vmap or jax.grad"
+                ) from None
+            except Exception as error:
+                raise ValueError(f"the {self.name} failed: {error!r}") from error
+
+    def _real(self, y: np.ndarray, x: np.ndarray) -> np.ndarray:
+        if y.size != x.size or y.dtype.kind not in "biuf":
+            raise ValueError("it must give one real number for each x")
+        return y.reshape(x.shape).astype(float)
+
+
+Target = Formula | Function | HostFunction
 
 
 def as_target(target: object, name: str = "target") -> Target:
@@ -72,7 +124,7 @@ def as_target(target: object, name: str = "target") -> Target:
     if not callable(target):
         raise ValueError(f"{name} must be a formula, a function of x or a Fit, not {target!r}")
     if not isinstance(target, Fit):
-        return Function(getattr(target, "__name__", "a function"), target, name)
+        return _as_function(getattr(target, "__name__", "a function"), target, name)
     with jax.transfer_guard("allow"):
         fit = jax.tree.map(np.array, target)
     if fit.ok.ndim or not fit.ok:
@@ -80,9 +132,26 @@ def as_target(target: object, name: str = "target") -> Target:
     return Function(f"a fit of degree {fit.degree}", fit, name)
 
 
+def _as_function(text: str, function: Callable, name: str) -> Function | HostFunction:
+    try:
+        hash(traceable := Function(text, function, name))  # which traces it
+    except Unrepeatable:
+        raise _not_a_curve(name) from None
+    except Exception:  # if it fails on NumPy arrays too, that is the error to report
+        return HostFunction(text, function, name)
+    return traceable
+
+
+def _not_a_curve(name: str) -> ValueError:
+    return ValueError(
+        f"the {name} must depend on each x alone, and draw no random numbers: the laboratory "
+        "draws the noise itself, so give its standard deviation as noise="
+    )
+
+
 def in_dtype(target: Target, dtype: np.dtype) -> Target:
     """The target as the key of a program that computes in `dtype`."""
-    if isinstance(target, Formula) or target.dtype == dtype:
+    if not isinstance(target, Function) or target.dtype == dtype:
         return target
     return dataclasses.replace(target, dtype=dtype)
 
@@ -102,12 +171,9 @@ def survey(target: Target, lo: float, hi: float, name: str = "target") -> quadra
     return look(target, lo, hi, name)
 
 
-def largest_value(target: Target, lo: float, hi: float, name: str = "target") -> float:
-    """The greatest magnitude on the domain. Poles are refused."""
-    return survey(target, lo, hi, name).height
-
-
 def _survey(target: Target, lo: float, hi: float, name: str) -> quadrature.Survey:
+    if isinstance(target, HostFunction):
+        target.check_repeatable(np.linspace(lo, hi, PROBES))
     return quadrature.survey(lambda x: np.asarray(target(np, x)), lo, hi, name)
 
 

@@ -6,6 +6,8 @@ arrays and callbacks. So the key is the jaxpr itself, with the bytes of every ar
 """
 
 import hashlib
+import pickle
+import random
 from collections.abc import Callable, Hashable
 
 import jax
@@ -30,8 +32,11 @@ class Traced:
     """
 
     def __init__(self, function: Callable, *shapes: jax.ShapeDtypeStruct, x64: bool = True) -> None:
+        # The caller's own choice is local to this thread, and the trace is made in another.
+        precision = jax.default_matmul_precision.value or "highest"
+
         def trace() -> tuple[core.ClosedJaxpr, Tree]:
-            with jax.enable_x64(x64), numpy_rules(), jax.transfer_guard("allow"):
+            with jax.enable_x64(x64), numpy_rules(precision), jax.transfer_guard("allow"):
                 # A new lambda, because JAX keeps the traces of a function that it has seen.
                 return jax.make_jaxpr(lambda *args: function(*args), return_shape=True)(*shapes)
 
@@ -39,6 +44,7 @@ class Traced:
         self._jaxpr, self.result = in_background(trace)
         self._tables: list[np.ndarray] = []  # the NumPy arrays that it closes over
         self._seen: dict[int, int] = {}  # inner jaxprs, each described once however often called
+        self.numbers: list[Hashable] = []  # and the names of its operations, as plain data
         self._key = self._describe(self._jaxpr)
         self._hash, self._contents = hash(self._key), list(map(_digest, self._tables))
 
@@ -74,6 +80,8 @@ class Traced:
             return tuple((name, self._describe(value)) for name, value in part.items())
         if isinstance(part, np.ndarray | jax.Array | float):
             return self._array(part)
+        if isinstance(part, int):
+            self.numbers.append(part)
         # A callback is among these. It is equal only to itself, and Python runs it afresh.
         return part if isinstance(part, Hashable) else object()
 
@@ -94,6 +102,7 @@ class Traced:
             if name in _CUSTOM_DERIVATIVES:
                 params = {"call": params["call_jaxpr"]}
             described = self._describe(params), names([*equation.invars, *equation.outvars])
+            self.numbers.append(name)
             lines.append((equation.primitive, described))
         return *lines, names(list(jaxpr.outvars))
 
@@ -104,10 +113,32 @@ class Traced:
             array = np.asarray(value)
         if not isinstance(value, jax.Array | np.generic | int | float | complex):
             self._tables.append(array)
-        return array.dtype, array.shape, _digest(array)
+        self.numbers.append(digest := _digest(array))
+        return array.dtype, array.shape, digest
 
 
 UNTRACEABLE = (jax.errors.JAXTypeError, jax.errors.JAXIndexError, jax.errors.UnexpectedTracerError)
+
+
+class Unrepeatable(ValueError):
+    """A function does not give the same thing each time, or it has drawn random numbers."""
+
+
+def traced_twice(function: Callable, *shapes: jax.ShapeDtypeStruct, x64: bool = True) -> Traced:
+    """`Traced`, unless the function draws from NumPy's or Python's generators.
+
+    A trace would keep one such draw for ever. It shows in the global generators, or in a second
+    trace that differs.
+    """
+    before = generator_states()
+    first, second = (Traced(function, *shapes, x64=x64) for _ in range(2))
+    if first.numbers != second.numbers or generator_states() != before:
+        raise Unrepeatable
+    return first
+
+
+def generator_states() -> bytes:
+    return pickle.dumps((np.random.get_state(legacy=False), random.getstate()))  # noqa: NPY002
 
 
 def _digest(array: np.ndarray) -> bytes:

@@ -272,7 +272,7 @@ def test_progress_counts_every_trial():
         ({"target": "log(x)"}, "not finite at x = 0"),
         ({"target": "tan(x)"}, "not finite near x = (1.57|4.71)"),
         ({"target": "1/sqrt(abs(x-e))"}, "not finite near x = 2.718"),
-        ({"target": lambda x: np.sin(x)}, "jax.numpy"),
+        ({"target": lambda x: np.sin(x) + "1"}, "target failed"),
         ({"target": lambda x: jnp.ones(2)}, "one real number"),
         ({"target": jp.fit([0, 1], [0, 1], 1)}, "pass noise"),
         ({"test_x": [-1]}, "not finite at x = -1"),

@@ -76,7 +76,8 @@ def estimate(
     plan = _plan(source, seed, trials)
     runners = [Runner(model, source, dtype, trials) for model in models]
     report = _in_trials(progress, trials, len(_own_blocks(plan)) * len(runners))
-    samples, rows = np.empty((len(runners), SAMPLE_CURVES, len(source.truth))), []
+    samples = np.empty((len(runners), SAMPLE_CURVES, len(source.truth)))
+    rows: list[Figures] = []
     for some in slices(len(runners), MODELS_AT_ONCE):
         samples[some] = _pilot(plan, runners[some])
         rows += map(_figures, runners[some], _tallies(plan, runners[some], report))

@@ -13,6 +13,7 @@ from jaxpoly._fitting.solve import solve
 from jaxpoly._lab.general import neighbours
 from jaxpoly._lab.general.builtin import STATIC, Builtin, Predictor, one_column
 from jaxpoly._lab.general.least_squares import least_squares
+from jaxpoly._lab.noise import Sigma
 from jaxpoly._runtime.checks import check_size
 from jaxpoly._textbook.model import features, predict
 from jaxpoly._types import Array
@@ -32,6 +33,7 @@ class Polynomial(Builtin):
     ridge: Array | float | None  # None for 0, which has a faster program
     intercept: bool = dataclasses.field(metadata=STATIC)
     _far_from_zero: bool = dataclasses.field(default=False, metadata=STATIC)
+    _sigma: Sigma | None = None
 
     @property
     def _can_shift(self) -> bool:
@@ -54,11 +56,12 @@ class Polynomial(Builtin):
                 "determine: lower the degree, add points, or set a ridge"
             )
         check_size("points × (degree + 1)", len(x) * (self.degree + 1), MAX_FEATURE_VALUES)
+        sigma = None if self._sigma is None else self._sigma.at(jnp, x)
         if self.degree > HIGHEST_IN_POWERS or self._far_from_zero:
-            curve = fit(x, y, self.degree, ridge=ridge, intercept=self.intercept)
+            curve = fit(x, y, self.degree, sigma=sigma, ridge=ridge, intercept=self.intercept)
             return lambda x_test: curve(x_test.ravel())
         origin = jnp.nanmean(x) if self._can_shift else 0.0
-        coef = solve(x - origin, y, self.degree, ridge=ridge, intercept=self.intercept)
+        coef = solve(x - origin, y, self.degree, sigma=sigma, ridge=ridge, intercept=self.intercept)
         terms = predict(jnp.abs(coef), jnp.nanmax(jnp.abs(x - origin)))
         sound = terms * jnp.finfo(y.dtype).eps ** (1 - KEPT_DIGITS) <= jnp.nanmax(jnp.abs(y))
         return lambda x_test: predict(jnp.where(sound, coef, jnp.nan), x_test.ravel() - origin)

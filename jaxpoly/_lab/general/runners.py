@@ -21,7 +21,7 @@ from jaxpoly._lab.general.builtin import Builtin
 from jaxpoly._lab.general.models import Estimator, Learner, Model, blaming
 from jaxpoly._lab.general.sources import Source
 from jaxpoly._lab.general.workers import on_workers
-from jaxpoly._lab.traced import Traced
+from jaxpoly._lab.traced import Unrepeatable, traced_twice
 from jaxpoly._runtime.compiling import Tree
 
 FEW_TRIALS = 64  # not worth starting processes for
@@ -51,7 +51,9 @@ class Runner:
                 static = self._method, source.left_out
                 yield from on_workers(fit_and_sum, static, stage, self._cast(blocks), x64=x64)
                 return
-            found = estimators.predictions(self._method, source.pool, x, blocks, self._parallel)
+            pool_x, x = source.frames or (source.pool.x, x)
+            pool = source.pool._replace(x=pool_x)
+            found = estimators.predictions(self._method, pool, x, blocks, self._parallel)
             for fitted in zip(blocks, found, strict=True):
                 shares = [self._cast(fitted)]
                 yield from on_workers(only_sum, (source.left_out,), stage, shares, x64=x64)
@@ -64,12 +66,18 @@ class Runner:
             self._numbers = [np.asarray(leaf) for leaf in leaves]
             return BuiltinFitter(structure)
         shapes = self._source.shape, self._source.shape[:1], self._source.average.x.shape
-        return Traced(
-            functools.partial(predictions_of, learner),
-            jax.ShapeDtypeStruct((2,), np.uint32),
-            *(jax.ShapeDtypeStruct(shape, self._dtype) for shape in shapes),
-            x64=self._dtype == np.float64,
-        )
+        try:
+            return traced_twice(
+                functools.partial(predictions_of, learner),
+                jax.ShapeDtypeStruct((2,), np.uint32),
+                *(jax.ShapeDtypeStruct(shape, self._dtype) for shape in shapes),
+                x64=self._dtype == np.float64,
+            )
+        except Unrepeatable:
+            raise ValueError(
+                "it draws from NumPy's or Python's generators, and compiling would freeze that one "
+                "draw: take all randomness from its key, with jax.random"
+            ) from None
 
     def _cast(self, tree: Tree) -> Tree:
         def cast(array: np.ndarray) -> np.ndarray:

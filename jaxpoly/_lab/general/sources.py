@@ -12,6 +12,7 @@ import numpy as np
 from jaxpoly._lab.experiment import Setup
 from jaxpoly._lab.general import averaging
 from jaxpoly._lab.general.averaging import Average
+from jaxpoly._lab.general.frames import Frame
 from jaxpoly._lab.noise import noise_at
 from jaxpoly._lab.target import values
 from jaxpoly._types import Array
@@ -49,6 +50,7 @@ class Source(NamedTuple):
     noise: float  # the variance of a new y about the truth; 0 if the truth is itself data
     unit: float  # the size of y, by which errors are divided so that their squares stay in range
     left_out: bool = False  # whether each fit is tested only on the rows that it did not see
+    frames: tuple[Frame, Frame] | None = None  # the pool's x and the test x, if given as such
 
 
 def simulated(setup: Setup) -> Source:
@@ -64,6 +66,8 @@ def simulated(setup: Setup) -> Source:
         else:
             x = rng.uniform(*setup.domain, shape)
         y, sd = (curve.reshape(x.shape) for curve in curves(x.ravel()))
+        if setup.sigma is not None:
+            sd = setup.sigma.at(np, x) * float(setup.sigma.scale)
         y = y + sd * rng.standard_normal(shape) if sd.any() else np.broadcast_to(y, shape)
         return Datasets(x if setup.design is None else None, y)
 

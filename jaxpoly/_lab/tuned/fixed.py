@@ -30,6 +30,7 @@ class Solved(NamedTuple):
 
     rows_at: Callable[[np.ndarray], np.ndarray]  # x -> (rows, x)
     amounts: np.ndarray  # without the noise
+    weights: np.ndarray | float  # of the points, under which the rows are orthonormal
 
 
 class Misses(NamedTuple):
@@ -44,9 +45,13 @@ def exactly(setup: Setup, design: np.ndarray) -> Findings:
     """Only the median and the sample curves depend on the seed."""
     nodes, counts, n = measure(setup), setup.counts, len(design)
     unit, y = nodes.unit, values(setup.target, design) / nodes.unit
-    solved = _solve(setup, design, y)
-    sd = noise_at(setup.noise_curve, setup.noise, design) / unit
-    trained, cov = _misses(solved, counts, design, y, np.ones(n)), _gram(solved, design, sd**2)
+    sigma, sd = None, noise_at(setup.noise_curve, setup.noise, design) / unit
+    if setup.sigma is not None:
+        sigma = setup.sigma.at(np, design)
+        sd = setup.sigma.scale * sigma / unit
+    solved = _solve(setup, Series(design, y, sigma))
+    trained = _misses(solved, counts, design, y, np.ones(n))
+    cov = _gram(solved, design, (solved.weights * sd) ** 2)
     if setup.test_x is None:
         seen = survey(setup.target, *setup.domain)
         tested = _misses(solved, counts, seen.x, seen.y / unit, seen.weights)
@@ -62,7 +67,8 @@ def exactly(setup: Setup, design: np.ndarray) -> Findings:
         return np.where(nodes.exact & (squares < ONLY_ROUNDING**2), 0, squares)
 
     bias2, variance = unless_rounding(tested.squares), trace(tested.gram)
-    noise_left = sd @ sd + trace(trained.gram - 2 * np.eye(len(cov)))
+    followed = np.diag(cov if sigma is None else _gram(solved, design, solved.weights * sd**2))
+    noise_left = sd @ sd + trace(trained.gram) - 2 * np.r_[0, followed.cumsum()][counts]
     training = unless_rounding(trained.squares / n) + np.maximum(noise_left, 0) / n
     training[(counts >= n) & (not setup.ridge)] = 0
     jolts = _jolts(cov, NOISY_DATASETS if cov.any() else nodes.sample_size, setup.seed)
@@ -94,18 +100,18 @@ def exactly(setup: Setup, design: np.ndarray) -> Findings:
     )
 
 
-def _solve(setup: Setup, x: np.ndarray, y: np.ndarray) -> Solved:
+def _solve(setup: Setup, series: Series) -> Solved:
     """Always in NumPy: one fit would never repay compiling."""
     lowest = 0 if setup.intercept else 1
     model = Model(max(*setup.degrees, lowest), lowest)
     ridge = np.full(model.degree + 1, setup.ridge) if setup.ridge else None
-    problem = routes.Problem(numpy_ops, model, Series(x, y, ridge=ridge), batch=())
+    problem = routes.Problem(numpy_ops, model, series._replace(ridge=ridge), batch=())
     fit = routes.run(functools.partial(summarise, False, False), problem)
     if not fit.ok and setup.counts.any():
         raise ValueError("the design's x are too close together for this degree: set a ridge")
     origin, form = fit.curve.origin, fit.curve.form
-
-    return Solved(lambda x: rows_by_product(form, x - origin), fit.curve.amounts)
+    weights = 1.0 if series.sigma is None else (fit.unit / series.sigma) ** 2
+    return Solved(lambda x: rows_by_product(form, x - origin), fit.curve.amounts, weights)
 
 
 def _in_pieces(solved: Solved, x: np.ndarray) -> Iterator[tuple[slice, np.ndarray]]:
