@@ -34,9 +34,10 @@ class Parser(argparse.ArgumentParser):
 
 def execute(module: str) -> None:
     """Run the `main` of a module as a program."""
-    gc.freeze()  # or each collection, and the exit, would walk all that jax made on import
-    try:
+    if _owns_the_process():
+        gc.freeze()  # or each collection, and the exit, would walk all that jax made on import
         sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    try:
         importlib.import_module(module).main(sys.argv[1:])
         sys.stdout.flush()
     except KeyboardInterrupt:
@@ -65,9 +66,16 @@ def as_json(value: object) -> str:
     return json.dumps(strict(value), indent=2, allow_nan=False)
 
 
+def _owns_the_process() -> bool:
+    """False in a notebook, or in another program that has redirected the output."""
+    return sys.stdout is sys.__stdout__
+
+
 def _leave(status: int, message: str) -> NoReturn:
     """Exit now. An orderly exit would wait for compiled work, and for any other processes."""
     print(message, file=sys.stderr, flush=True)
+    if not _owns_the_process():
+        raise SystemExit(status)
     try:
         sys.stdout.flush()
     finally:

@@ -28,10 +28,10 @@ def fit(
 ) -> Fit:
     """Fit a polynomial by least squares, with its uncertainties.
 
-    Shapes, gaps, powers and `ridge` are as in `solve`, and x may be dates or durations.
-    `sigma` is the standard deviation of each y. By default only its ratios count, and the scatter of the residuals sets the
-    scale; with `absolute_sigma` it is taken at its word. `robust` gives Huber's M-estimate, which
-    outliers in y hardly move.
+    Shapes, gaps, powers and `ridge` are as in `solve`, and x may be dates or durations. `sigma` is
+    the standard deviation of each y. By default only its ratios count, and the scatter of the
+    residuals sets the scale; with `absolute_sigma` it is taken at its word. `robust` gives Huber's
+    M-estimate, which outliers in y hardly move.
 
     >>> line = fit([2020, 2021, 2022, 2023], [1.1, 1.9, 3.1, 3.9], 1)
     >>> float(line(2024).round(3)), float(line.stderr[1].round(3)), int(line.dof)

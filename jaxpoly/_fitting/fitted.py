@@ -176,8 +176,8 @@ class Fit:
             options = options._replace(powers=(0, *(k + 1 for k in options.powers)), derived=True)
         if is_concrete(summary.ok) and on_host(self.ok).any() and not on_host(summary.ok).any():
             raise ValueError(
-                f"lbnd={lbnd} is so far from the data that the integral would lose its digits "
-                "there: pass an lbnd among them, such as the least x"
+                "lbnd is so far from the data that the integral would lose its digits "
+                "there: pass an lbnd among them, such as the least x. It is 0 by default"
             )
         return Fit(summary, options)
 

@@ -1,4 +1,4 @@
-"""Times as x, in days. Dates count from the midnight before the earliest, and offsets are in UTC."""
+"""Times as x, in days. Dates count from the midnight before the earliest, in UTC."""
 
 import datetime
 import re
@@ -83,8 +83,8 @@ def _kind_of_time(item: object) -> str | None:
     return "m" if isinstance(item, datetime.timedelta | np.timedelta64) else None
 
 
-def _in_numpy(item: Any) -> np.datetime64 | np.timedelta64:
-    """A period, such as a month, stands for its start."""
+def _in_numpy(item: Any) -> Any:
+    """As `datetime64` or `timedelta64`. A period, such as a month, stands for its start."""
     if is_instance(item, "pandas", "Period"):
         item = item.start_time
     if hasattr(item, "to_numpy"):  # pandas, which has nanoseconds

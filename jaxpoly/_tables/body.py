@@ -13,7 +13,7 @@ from jaxpoly._tables.options import Options
 from jaxpoly._tables.rows import SPACES, Rows, split_cells
 from jaxpoly._tables.shape import RULE
 from jaxpoly._tables.text import Text
-from jaxpoly._tables.totals import labelled_summaries, labelled_totals
+from jaxpoly._tables.totals import labelled_summaries
 from jaxpoly._tables.widths import check_widths
 
 LONGEST_FOOTER = 1000  # lines; more than that is not a note but another table
@@ -35,18 +35,20 @@ def find_body(
     text: Text, layout: Layout, positions: list[int], options: Options
 ) -> tuple[Rows, Account]:
     """The rows of data, whether or not their cells at `positions` turn out to be missing."""
-    lines, all_rows = text.lines.numbers, split_cells(text.lines, text.separator)
+    lines, all_rows = text.lines.numbers, split_cells(text.lines, text.separator, options.strip)
     labels_end = max((labels.line for labels in layout.block), default=0)
     _check_comments(all_rows.take(text.is_comment & (lines > labels_end)), layout, options)
     rows = all_rows.take(text.is_content & (lines >= layout.first_line))
 
-    end = _footer_start(rows, layout, positions, options)
-    rows, footer = rows.take(slice(end)), rows.lines[end:]
     leading = [rows.column(position) for position in range(layout.shape.numeric[0] + 1)]
     is_repeat = _repeated_headers(rows, leading[-1], layout)
-    is_total = labelled_totals(leading) & ~is_repeat & options.finds_totals
-    repeats, totals = rows.lines[is_repeat], rows.lines[is_total]
-    rows = rows.take(~is_repeat & ~is_total)
+    is_total = np.zeros(len(rows.lines), bool)
+    if options.finds_totals:
+        is_total = labelled_summaries(rows, leading, positions[:2], layout, options) & ~is_repeat
+    in_body = np.arange(len(rows.lines)) < _footer_start(rows, is_total, layout, positions, options)
+    footer = rows.lines[~in_body]
+    repeats, totals = rows.lines[in_body & is_repeat], rows.lines[in_body & is_total]
+    rows = rows.take(in_body & ~is_repeat & ~is_total)
     check_widths(rows, text.lines, layout, options)
 
     # Above a table that has no header, all is title.
@@ -71,7 +73,9 @@ def _odd_labels(layout: Layout) -> np.ndarray:
     return np.array([labels.line for labels in full if not labels.are_units()], int)
 
 
-def _footer_start(rows: Rows, layout: Layout, positions: list[int], options: Options) -> int:
+def _footer_start(
+    rows: Rows, is_total: np.ndarray, layout: Layout, positions: list[int], options: Options
+) -> int:
     """The index from which all rows are notes or summaries."""
     tail = rows.take(slice(-LONGEST_FOOTER, None))
     key = min(*positions, layout.shape.numeric[0])
@@ -88,9 +92,7 @@ def _footer_start(rows: Rows, layout: Layout, positions: list[int], options: Opt
     is_prose = (tail.widths < layout.width) | arrow.matches(tail.column(0), _SENTENCE)
     is_note |= no_value & (chosen == Kind.EMPTY).all(axis=0) & is_prose
     is_note |= no_value & (chosen == Kind.WORDS).any(axis=0)
-    if options.finds_totals:
-        leading = [tail.column(position) for position in range(layout.shape.numeric[0] + 1)]
-        is_note |= labelled_summaries(leading)
+    is_note |= is_total[-LONGEST_FOOTER:]
     # An empty row goes with its neighbours: it is a note only if one stands above it.
     last_data = np.flatnonzero(~is_note & ~no_value).max(initial=-1)
     if last_data < 0:  # the chosen columns hold words throughout, and will be refused for it

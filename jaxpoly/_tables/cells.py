@@ -87,6 +87,15 @@ def tidy(cells: Strings) -> Strings:
     return pc.replace_substring_regex(cells, r"\s+#.*", "") if arrow.occurs(cells, "#") else cells
 
 
+def stripped(cells: Strings, characters: str) -> Strings:
+    """Without these at either end, inside any quotes. A mark such as #DIV/0! stays whole."""
+    flags = "".join(rf"\x{{{ord(character):x}}}" for character in characters)
+    bare = pc.replace_substring_regex(cells, rf'^(\s*"?)[{flags}\s]+|[{flags}\s]+("?\s*)$', r"\1\2")
+    return pc.if_else(
+        pc.is_in(pc.ascii_lower(unquote(cells)), arrow.strings(MISSING_MARKS)), cells, bare
+    )
+
+
 def is_missing(cells: Strings, marks: Sequence[str]) -> np.ndarray:
     known = pc.ascii_lower(arrow.strings([*MISSING_MARKS, *marks]))
     return arrow.to_numpy(pc.is_in(pc.ascii_lower(cells), known))

@@ -16,10 +16,12 @@ from jaxpoly._tables.cells import BEFORE_CLOCK, DATE, DAY, WEEKDAY, Column
 from jaxpoly._tables.options import DATE_ORDERS, other_cures
 
 MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
+LEAP_YEAR = 1904  # of dates with no year, if one is 29 February; others are in 1900
 LAST_SHORT_YEAR = 68  # POSIX reads 68 as 2068, and 69 as 1969
 LAST_PLAIN_SHORT_YEAR = 39  # 15-Jan-24 is in this century, but 15-Jan-50 may be in either
 
 _COMPACT = r"[12]\d{3}[01]\d[0-3]\d|(?:19|20)\d\d[01]\d[0-3]\d[0-2]\d(?:[0-5]\d){0,2}"
+_YEAR_AND_MONTH = r"(?:18|19|20)\d\d(?:0[1-9]|1[0-2])"
 _CLOCK = re.compile(
     r"(?P<hour>\d\d?):(?P<minute>[0-5]\d)(?::(?P<second>[0-5]\d(?:[.,]\d+)?))? ?(?P<half>[ap]m)? ?"
     r"(?P<zone>z|(?:utc|gmt)?(?:(?P<sign>[-+])(?P<hours>\d\d?):?(?P<minutes>[0-5]\d)?)?)",
@@ -46,14 +48,27 @@ def read_dates(column: Column, reading: str | None) -> Dates | None:
         return None
     if reading and reading not in DATE_ORDERS:
         return _read_formatted(column, reading)
-    if re.fullmatch(_COMPACT, column.cell(0)) and arrow.matches(column.cells, _COMPACT).all():
+    if _all_match(column, _COMPACT):
         spelled_out = pc.replace_substring_regex(
             pc.utf8_rpad(column.cells, 14, "0"), r"(....)(..)(..)(..)(..)(..)", r"\1-\2-\3 \4:\5:\6"
         )
         return _read_iso(spelled_out, reading)
+    if _all_match(column, _YEAR_AND_MONTH):
+        if reading == "ymd":
+            return _read_formatted(column, "%Y%m")
+        raise ValueError(
+            f"{column.locate(0)} is ambiguous, as it may be a year and a month: give --dates %Y%m "
+            "if it is, or --dates none for plain numbers"
+        )
     if not arrow.matches(column.cells[:2], f"(?i){DATE}").any():
         return None
     return _read_iso(column.cells, reading) or _read_parts(column, reading)
+
+
+def _all_match(column: Column, pattern: str) -> bool:
+    return bool(
+        re.fullmatch(pattern, column.cell(0)) and arrow.matches(column.cells, pattern).all()
+    )
 
 
 def _read_iso(cells: Strings, reading: str | None) -> Dates | None:
@@ -66,12 +81,18 @@ def _read_iso(cells: Strings, reading: str | None) -> Dates | None:
 
 
 def _read_formatted(column: Column, date_format: str) -> Dates:
+    # Python 3.15 refuses a day with no year, so it is given one that has every day.
+    lacks_year = "%d" in date_format and not re.search("%[YyGcxDF]", date_format)
+    year, code = (f"{LEAP_YEAR} ", "%Y ") if lacks_year else ("", "")
+
     def parse(text: str) -> datetime:
-        moment = datetime.strptime(text, date_format)
+        moment = datetime.strptime(year + text, code + date_format)
         return moment.astimezone(UTC).replace(tzinfo=None) if moment.tzinfo else moment
 
     texts, which = arrow.distinct(column.cells)
     moments = _each(parse, texts, which, column, f" in the format {date_format!r}")
+    if lacks_year and not any((moment.month, moment.day) == (2, 29) for moment in moments):
+        moments = [moment.replace(year=moment.year - 4) for moment in moments]
     if "%y" in date_format:
         last = _last_year([moment.year % 100 for moment in moments])
         moments = [m.replace(year=m.year - 100) if m.year > last else m for m in moments]

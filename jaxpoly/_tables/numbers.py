@@ -18,6 +18,7 @@ from jaxpoly._tables.sample import SAMPLE_ROWS, Sample
 MOST_MARKS_LISTED = 8
 FLOAT_DIGITS = 17  # the most that a float64 is ever written with
 COARSEST_ROUNDING = 1e-7  # of the range of x, as the printed equation is faithful to that
+_FLAGGED = re.compile(r"([^-−\w.,]*)[-−]?\d[\d.,]*([^-−\d.,]{0,4})")  # as 8.1* and 12 p are
 
 
 def read_numbers(column: Column, decimal: str | None, sample: Sample) -> np.ndarray:
@@ -36,6 +37,15 @@ def read_numbers(column: Column, decimal: str | None, sample: Sample) -> np.ndar
             f"{column.locate(index)} is infinite: "
             f"to skip such rows, give --missing {shlex.quote(column.cell(index))}"
         )
+    return values
+
+
+def numbers_among(column: Column, decimal: str | None, sample: Sample) -> np.ndarray:
+    """As `read_numbers`, with NaN for a cell that is none."""
+    mark = decimal or _decimal_mark(column, sample)
+    is_number = arrow.matches(column.cells, number_pattern(mark))
+    values = np.full(len(is_number), np.nan)
+    values[is_number] = _cast(_undecorated(column.take(is_number).cells, mark), mark)
     return values
 
 
@@ -79,8 +89,12 @@ def _cure(wrong: Column, mark: str) -> str:
         return f". {as_time}. {not_data}"
     texts, _ = arrow.distinct(wrong.cells)
     marks = shlex.join(texts) if len(texts) <= MOST_MARKS_LISTED else "any"
-    as_date = "If it is a date, give --dates FORMAT. " if re.search(r"\d\d", cell) else ""
-    return f". {as_date}If it marks a gap, give --missing {marks}. {not_data}"
+    cures = ["If it is a date, give --dates FORMAT"] if re.search(r"\d\d", cell) else []
+    flagged = filter(None, map(_FLAGGED.fullmatch, texts[:SAMPLE_ROWS]))
+    if flags := "".join(dict.fromkeys("".join(found[1] + found[2] for found in flagged))):
+        signs = shlex.quote(flags.replace(" ", ""))
+        cures = [f"If the number counts without its flag, give --strip {signs}"]
+    return ". ".join(["", *cures, f"If it marks a gap, give --missing {marks}", not_data])
 
 
 def _shown_marks(cells: Strings) -> list[str]:

@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 
 from jaxpoly._tables import arrow
 from jaxpoly._tables.arrow import Strings
-from jaxpoly._tables.cells import SPREADSHEET_ERRORS, tidy, unquote
+from jaxpoly._tables.cells import SPREADSHEET_ERRORS, stripped, tidy, unquote
 
 SPACES = " "  # as a separator, any run of blanks
 USUAL_COMMENTS = ("#", "%", "//")
@@ -79,8 +79,13 @@ def blanks_and_comments(lines: Lines, marks: Sequence[str] | None) -> tuple[np.n
     return blank, comment
 
 
-def split_cells(lines: Lines, separator: str) -> Rows:
+def split_cells(lines: Lines, separator: str, strip: str) -> Rows:
     """Split each line at every separator that is not inside a quoted cell."""
+    rows = _split(lines, separator)
+    return rows._replace(cells=stripped(rows.cells, strip)) if strip else rows
+
+
+def _split(lines: Lines, separator: str) -> Rows:
     if separator == SPACES:
         pieces = pc.ascii_split_whitespace(pc.utf8_trim_whitespace(lines.text))
     else:

@@ -54,7 +54,7 @@ def first_lines(lines: Lines, among: np.ndarray) -> Lines:
 
 
 def take_sample(lines: Lines, separator: str, options: Options) -> Sample:
-    rows = split_cells(lines, separator)
+    rows = split_cells(lines, separator, options.strip)
     if (rows.widths > MAX_COLUMNS).any():
         line = rows.lines[rows.widths.argmax()]
         raise ValueError(f"line {line} has more cells than the limit of {MAX_COLUMNS:,}")

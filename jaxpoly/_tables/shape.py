@@ -31,7 +31,8 @@ def find_shape(sample: Sample, has_header: bool) -> Shape:
     if not counts.any():
         raise ValueError(
             "found no rows of numbers. If the file is a table of them, give --comments none, "
-            "its --separator, or its --encoding if that is not UTF-8"
+            "its --separator, --strip for signs beside the numbers, or its --encoding if that "
+            "is not UTF-8"
         )
     forms = collections.defaultdict(list)
     for index, words in enumerate(sample.words):

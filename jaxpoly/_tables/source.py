@@ -1,13 +1,13 @@
 """From a file, standard input or a workbook to text."""
 
-import csv
-import io
 import os
 import sys
-from collections.abc import Sequence
 from typing import NamedTuple
 
+from jaxpoly._tables.options import Options
+
 MAX_BYTES = 2**30
+PIECE = 2**22  # bytes; a read reserves all that it asks for
 # A table has too few letters to tell one legacy encoding from another, so only the commonest runs.
 ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"]
 ZIP, OLD_EXCEL = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"  # how workbooks start
@@ -19,15 +19,15 @@ class Source(NamedTuple):
     separator: str | None  # if it is known
 
 
-def read_source(name: str, encoding: str | None, sheet: str | None) -> Source:
+def read_source(name: str, options: Options) -> Source:
     """The text of a file, or of standard input for `-`. A sheet's rows become lines."""
     data = _read_bytes(name)
     if data.startswith((ZIP, OLD_EXCEL)):
-        text, separator = _as_csv(_sheet_rows(data, name, sheet)), ","
-    elif sheet is not None:
+        text, separator = _from_workbook(data, name, options), ","
+    elif options.sheet is not None:
         raise ValueError(f"--sheet is for workbooks, and {name} is not one")
     else:
-        text, separator = _decode(data.removesuffix(END_OF_FILE), name, encoding), None
+        text, separator = _decode(data.removesuffix(END_OF_FILE), name, options.encoding), None
     if not text or text.isspace():
         raise ValueError(f"{name} is empty")
     if "\r" in text:
@@ -46,11 +46,13 @@ def _read_bytes(name: str) -> bytes:
     try:
         with open(sys.stdin.fileno() if name == "-" else name, "rb", closefd=name != "-") as file:
             _check_size(name, os.fstat(file.fileno()).st_size)
-            data = file.read(MAX_BYTES + 1)  # a pipe does not know its size
+            data = bytearray()
+            while piece := file.read(PIECE):  # a pipe does not know its size
+                data += piece
+                _check_size(name, len(data))
     except OSError as error:
         raise ValueError(f"cannot read {name}: {error.strerror}") from None
-    _check_size(name, len(data))
-    return data
+    return bytes(data)
 
 
 def _decode(data: bytes, name: str, encoding: str | None) -> str:
@@ -72,44 +74,11 @@ def _decode(data: bytes, name: str, encoding: str | None) -> str:
         raise ValueError(f"{name} is not text in {encoding}: {cure}") from None
 
 
-def _sheet_rows(data: bytes, name: str, wanted: str | None) -> Sequence[Sequence[object]]:
-    """The rows of the sheet asked for, or else of the only one that holds numbers."""
-    import zipfile
-
-    from python_calamine import CalamineError, CalamineWorkbook
+def _from_workbook(data: bytes, name: str, options: Options) -> str:
+    from jaxpoly._tables import workbook  # most files are text
 
     try:
-        if data.startswith(ZIP):
-            parts = zipfile.ZipFile(io.BytesIO(data)).infolist()
-            _check_size(f"{name}, unpacked,", sum(part.file_size for part in parts))
-        book = CalamineWorkbook.from_filelike(io.BytesIO(data))
-        sheets = {}
-        for title in book.sheet_names:
-            if wanted is None or title.casefold() == wanted.casefold():
-                sheet = book.get_sheet_by_name(title, load_merged_cells=False)
-                sheets[title] = sheet.to_python(skip_empty_area=False)
-    except (CalamineError, zipfile.BadZipFile) as error:
+        _check_size(f"{name}, unpacked,", workbook.unpacked_size(data))
+        return workbook.sheet_as_csv(data, options.sheet, options.decimal or ".")
+    except workbook.ERRORS as error:
         raise ValueError(f"{name} is not a workbook that can be read: {error}") from None
-    if not sheets:
-        raise ValueError(f"--sheet: there is no {wanted!r} among: {', '.join(book.sheet_names)}")
-    titles = [title for title, rows in sheets.items() if _holds_numbers(rows)]
-    titles = titles or [title for title, rows in sheets.items() if rows]
-    if len(titles) > 1:
-        raise ValueError(f"choose the sheet with --sheet, from: {', '.join(titles)}")
-    return sheets[titles[0]] if titles else []
-
-
-def _holds_numbers(rows: Sequence[Sequence[object]]) -> bool:
-    """Whether a sheet has more rows with a number than a page of notes would: two at least."""
-    return sum(any(isinstance(cell, int | float) for cell in row) for row in rows) > 1
-
-
-def _as_csv(rows: Sequence[Sequence[object]]) -> str:
-    def as_text(cell: object) -> str:
-        if isinstance(cell, float):
-            return repr(cell).removesuffix(".0")
-        return " ".join(str(cell).split())  # on one line, so that lines count as rows do
-
-    text = io.StringIO()
-    csv.writer(text, lineterminator="\n").writerows(map(as_text, row) for row in rows)
-    return text.getvalue()

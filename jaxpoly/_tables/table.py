@@ -34,7 +34,8 @@ def read_table(
     file: str, x: str | None, y: str | None, sigma: str | None, options: Options
 ) -> Table:
     """Read two or three columns. Whatever cannot be read for certain raises `ValueError`."""
-    text = sort_lines(read_source(file, options.encoding, options.sheet), options)
+    text = sort_lines(read_source(file, options), options)
+    x, y, sigma = (name and (name.strip(options.strip) or name) for name in (x, y, sigma))
     layout = find_layout(text, [name for name in (x, y, sigma) if name is not None], options)
     fields = choose_fields(layout.fields, layout.shape, layout.first_rows, [x, y, sigma])
     names = [field.name for field in fields]
@@ -47,7 +48,7 @@ def read_table(
     account = account._replace(skipped=rows.lines[~is_used])
     total = None
     if options.finds_totals and not dates:
-        total = unlabelled_total(xs, values[1], has_names=layout.shape.numeric[0] > 0)
+        total = unlabelled_total(rows, xs, values[1], layout, options)
     if total is not None and is_used[total]:
         is_used[total] = False
         account = account._replace(totals=np.union1d(account.totals, rows.lines[total]))

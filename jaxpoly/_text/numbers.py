@@ -2,6 +2,8 @@
 
 import math
 
+import numpy as np
+
 MOST_DIGITS = 15  # that a float64 always holds
 
 
@@ -55,3 +57,8 @@ def near_one(value: float) -> str:
     """A share such as R², with enough digits to show how far it falls short of 1."""
     nines = -math.floor(math.log10(1 - value)) if -math.inf < value < 1 else 0
     return significant(value, min(max(nines + 1, 4), MOST_DIGITS))
+
+
+def last_digit(values: np.ndarray | float) -> float:
+    """The place of the last decimal that any of the values has, such as 0.01; or 0 past eleven."""
+    return next((10.0**-k for k in range(12) if np.array_equal(np.round(values, k), values)), 0.0)

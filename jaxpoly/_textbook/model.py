@@ -18,7 +18,7 @@ class Data(NamedTuple):
     x: Array
     y: Array
     precision: Array | None  # 1 / sigma
-    ridge: Array | None
+    ridge: Array | None = None
 
 
 def features(x: ArrayLike, degree: int) -> Array:
@@ -116,8 +116,9 @@ def loss_arguments(
         batch = checks.series_shape(*series)
         _check_coef(terms, batch)
         if not batch and all(map(is_concrete, series)):
-            _check_values(*(a if a is None else on_host(a) for a in series))
-    return xp, terms, Data(*each_series(_without_gaps, (), xp, series, ()), penalty), step
+            _check_values(*[a if a is None else on_host(a) for a in series])  # type: ignore[arg-type]
+    data = Data(*each_series(_without_gaps, (), xp, series, ()))
+    return xp, terms, data._replace(ridge=penalty), step
 
 
 def _check_values(x: Array, y: Array, sigma: Array | None) -> None:

@@ -11,7 +11,7 @@ from jaxpoly._fitting.selection import Comparison
 from jaxpoly._runtime.dates import days_since, epoch_of
 from jaxpoly._tables.dates import read_date
 from jaxpoly._tables.table import Table
-from jaxpoly.csvfit._correlation import residual_correlation
+from jaxpoly.csvfit._correlation import lack_of_fit, residual_correlation
 from jaxpoly.csvfit._model import Model, Points
 from jaxpoly.csvfit._outliers import find_outliers
 
@@ -37,6 +37,7 @@ class Analysis(NamedTuple):
     outliers: np.ndarray  # indices among the rows used
     clean_degree: int  # that the rows other than the outliers choose
     correlation: float | None  # of neighbouring residuals, if it is clear
+    lack_of_fit: float | None  # its p-value, if it is clear
     predictions: list[Prediction]
     inversions: list[Inversion]
 
@@ -57,7 +58,7 @@ def analyse(table: Table, args: argparse.Namespace) -> Analysis:
         choice = clean_choice
 
     fit = model.fit(points._replace(x=table.x), choice.terms, args.robust, args.absolute_sigma)
-    clean_fit = model.fit(clean_points, clean_choice.terms) if len(outliers) else fit
+    clean_fit = model.fit(clean_points, clean_choice.terms) if len(outliers) or args.robust else fit
     return Analysis(
         table=table,
         comparison=choice.comparison,
@@ -65,6 +66,7 @@ def analyse(table: Table, args: argparse.Namespace) -> Analysis:
         outliers=outliers,
         clean_degree=clean_fit.degree,
         correlation=residual_correlation(clean_points, clean_fit),
+        lack_of_fit=lack_of_fit(clean_points, clean_fit),
         predictions=[_predict(fit, text, x) for text, x in zip(args.predict, at, strict=True)],
         inversions=[_invert(fit, float(level), between) for level in levels],
     )

@@ -31,6 +31,7 @@ def as_object(analysis: Analysis) -> str:
             "left_out_lines": account.left_out,
             "outlier_lines": account.used[analysis.outliers],
             "residual_correlation": analysis.correlation,
+            "lack_of_fit": analysis.lack_of_fit,
             "cv": analysis.comparison and _comparison(analysis.comparison),
             "still_falling": is_still_falling(analysis.comparison),
             "predictions": [prediction._asdict() for prediction in analysis.predictions],

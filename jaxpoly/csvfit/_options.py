@@ -75,12 +75,13 @@ def reading_options(args: argparse.Namespace) -> Options:
         header=args.header,
         missing=args.missing,
         comments=args.comments and [mark for mark in args.comments if mark not in ("none", "")],
-        skip=args.skip and [span for span in args.skip if span],
+        skip=args.skip,
         separator=args.separator,
         decimal=DECIMAL_MARKS.get(args.decimal),
         dates=args.dates,
         encoding=args.encoding,
         sheet=args.sheet,
+        strip=args.strip,
     )
 
 
@@ -137,6 +138,8 @@ def _add_reading(parser: Parser) -> None:
     add("--decimal", choices=DECIMAL_MARKS, help="the decimal mark")
     text = "dmy, mdy, ymd, a format such as %%d-%%b-%%y, or none for plain numbers"
     add("--dates", type=_dates, metavar="FORMAT", help=text)
+    text = "take these off both ends of every cell, as '*#' for 8.1* and 7#"
+    add("--strip", type=_strip, default="", metavar="CHARS", help=text)
     add("--encoding", metavar="NAME", help="such as cp932 or cp1251")
     add("--sheet", action=_Once, metavar="NAME", help="of a workbook")
 
@@ -164,6 +167,12 @@ def _separator(text: str) -> str:
     if len(mark) != 1 or not mark.isascii() or mark.isalnum() or mark in '"\r\n':
         raise argparse.ArgumentTypeError("give comma, semicolon, tab, space, or one ASCII sign")
     return mark
+
+
+def _strip(text: str) -> str:
+    if found := re.search(r"[-−\d.,]", text):
+        raise argparse.ArgumentTypeError(f"taking {found[0]!r} off a number would change it")
+    return text
 
 
 def _dates(text: str) -> str:

@@ -15,6 +15,7 @@ import numpy as np
 import scipy
 
 import jaxpoly as jp
+from jaxpoly._text.numbers import last_digit
 from jaxpoly.csvfit._model import USUAL_MAX_DEGREE, Model, Points
 
 FALSE_ALARMS = 0.005  # of files with normal noise; choosing the degree from the data adds to it
@@ -72,14 +73,33 @@ def find_outliers(points: Points, model: Model) -> np.ndarray:
     known_x = np.unique(searched.without(clean.suspects).x)
     if model.terms is None and len(known_x) < clean.fit.degree + 1 + SPARE_X:
         far = far[np.isin(points.x[far], known_x)]  # elsewhere the curve may be anything
-    return far[_scores(points.take(far), clean) > limit] if len(far) else far
+    far = far[_scores(points.take(far), clean) > limit] if len(far) else far
+    return far[~_agree_with_replicates(points, far, limit * clean.scatter)]
+
+
+def _agree_with_replicates(points: Points, far: np.ndarray, allowed: float) -> np.ndarray:
+    """Which of the far rows lie near the others at their x. It is then the curve that is wrong.
+
+    The others are those that are not far, or the median of all if all are.
+    """
+    agree, (shared,) = np.zeros(len(far), bool), np.nonzero(np.isin(points.x, points.x[far]))
+    shared = shared[np.argsort(points.x[shared], kind="stable")]
+    for group in np.split(shared, np.flatnonzero(np.diff(points.x[shared])) + 1):
+        if len(group) > 1:
+            places = np.searchsorted(far, group).clip(max=len(far) - 1)
+            is_far = far[places] == group
+            centre = np.median(points.y[group if is_far.all() else group[~is_far]])
+            sigma = 1.0 if points.sigma is None else points.sigma[group]
+            agree[places[is_far]] = (np.abs(points.y[group] - centre) <= allowed * sigma)[is_far]
+    return agree
 
 
 def least_scatter(points: Points) -> float:
     """The scatter that comes of rounding y to its last digit. Exact data have no other."""
     y = points.y[:SEARCHED_ROWS]
-    step = next((10.0**-k for k in range(12) if np.array_equal(y.round(k), y)), 0.0)
-    scatter = max(step / math.sqrt(12), ROUNDING * np.median(np.abs(y)), np.finfo(float).tiny)
+    scatter = max(
+        last_digit(y) / math.sqrt(12), ROUNDING * np.median(np.abs(y)), np.finfo(float).tiny
+    )
     return scatter if points.sigma is None else scatter / np.median(points.sigma[:SEARCHED_ROWS])
 
 

@@ -23,7 +23,14 @@ def as_text(analysis: Analysis) -> str:
     parts.append(describe(fit, x_name(analysis), table.names[1]))
     if len(analysis.outliers):
         parts.append(_outliers(analysis))
-    if analysis.correlation is not None:
+    if analysis.lack_of_fit is not None:
+        parts.append(
+            "The curve does not fit: rows at the same x agree with each other better than with it "
+            f"(p = {significant(analysis.lack_of_fit, 2)}).\n"
+            "Either the curve has the wrong shape, or those rows share an error. "
+            "The intervals allow for neither."
+        )
+    elif analysis.correlation is not None:
         size = significant(analysis.correlation, 2)
         parts.append(
             f"The residuals are correlated in x ({size} between neighbours), "
