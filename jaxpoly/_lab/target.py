@@ -94,24 +94,27 @@ class HostFunction:
             raise _not_a_curve(self.name)
 
     def _values(self, x: np.ndarray) -> np.ndarray:
-        with np.errstate(all="ignore"), jax.enable_x64(True), numpy_rules():
-            with contextlib.suppress(Exception):  # it may take one number at a time
-                if (y := np.asarray(self.function(x.copy()))).shape == x.shape:
-                    return self._real(y, x)
-            try:
-                return self._real(np.array([self.function(point) for point in x]), x)
-            except UNTRACEABLE:
-                raise ValueError(
-                    f"the {self.name} cannot be traced: it depends on an argument of jax.jit, "
-                    "jax.vmap or jax.grad"
-                ) from None
-            except Exception as error:
-                raise ValueError(f"the {self.name} failed: {error!r}") from error
-
-    def _real(self, y: np.ndarray, x: np.ndarray) -> np.ndarray:
+        try:
+            with np.errstate(all="ignore"), jax.enable_x64(True), numpy_rules():
+                y = _on_each(self.function, x)
+        except UNTRACEABLE:
+            raise ValueError(
+                f"the {self.name} cannot be traced: it depends on an argument of jax.jit, "
+                "jax.vmap or jax.grad"
+            ) from None
+        except Exception as error:
+            raise ValueError(f"the {self.name} failed: {type(error).__name__}: {error}") from error
         if y.size != x.size or y.dtype.kind not in "biuf":
-            raise ValueError("it must give one real number for each x")
-        return y.reshape(x.shape).astype(float)
+            raise ValueError(f"the {self.name} must give one real number for each x")
+        return y.ravel().astype(float)
+
+
+def _on_each(function: Callable, x: np.ndarray) -> np.ndarray:
+    """All at once if the function can, and otherwise one number at a time, as `math.sin` needs."""
+    with contextlib.suppress(Exception):
+        if (y := np.asarray(function(x.copy()))).shape == x.shape:
+            return y
+    return np.array([function(point) for point in x])
 
 
 Target = Formula | Function | HostFunction

@@ -65,6 +65,17 @@ def read_dates(column: Column, reading: str | None) -> Dates | None:
     return _read_iso(column.cells, reading) or _read_parts(column, reading)
 
 
+def check_resolution(column: Column, moments: np.ndarray) -> None:
+    """Times are kept to the microsecond. Refuse finer ones where that would show."""
+    if np.ptp(moments) < np.timedelta64(1, "s"):
+        finer = arrow.matches(column.cells, r".*:\d\d[.,]\d{6}0*[1-9].*")
+        if finer.any():
+            raise ValueError(
+                f"{column.locate(finer.argmax())} is finer than the microsecond to which times are "
+                "kept, and all lie within a second: write x as a number, such as nanoseconds"
+            )
+
+
 def _all_match(column: Column, pattern: str) -> bool:
     return bool(
         re.fullmatch(pattern, column.cell(0)) and arrow.matches(column.cells, pattern).all()

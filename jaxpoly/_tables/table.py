@@ -8,7 +8,7 @@ import numpy as np
 from jaxpoly._tables import markers
 from jaxpoly._tables.body import Account, find_body
 from jaxpoly._tables.cells import Column, Kind, is_missing, kinds
-from jaxpoly._tables.dates import Dates, read_dates
+from jaxpoly._tables.dates import Dates, check_resolution, read_dates
 from jaxpoly._tables.fields import choose_fields
 from jaxpoly._tables.layout import find_layout
 from jaxpoly._tables.numbers import exact_origin, read_numbers
@@ -83,6 +83,7 @@ def _read_column(
         is_present &= kinds(column.cells, options) == Kind.VALUE
     present = column.take(is_present)
     if is_present.any() and (dates := read_dates(present, reading)):
+        check_resolution(present, dates.moments)
         moments = np.full(len(is_present), np.datetime64("NaT", "us"))
         moments[is_present] = dates.moments
         return moments, dates

@@ -78,13 +78,14 @@ def labelled_summaries(
     by_name: dict[str, list[int]] = {}
     for row in (row for row, label in labels.items() if not label.is_plain):
         by_name.setdefault(labels[row].text, []).append(row)
-    groups = _grouping(found, x)
+    groups, may_be_data = _grouping(found, x), ~found
+    may_be_data[[row for named in by_name.values() for row in named]] = True
     for named in by_name.values():
         first, test = named[0], labels[named[0]].test
         if all(parts_of(row, groups) is not None for row in named):
             for row in named:
                 numbers.require_agreement(test, row, parts_of(row, groups))  # type: ignore[arg-type]
-        elif test is is_total and _stands_out(values, first, ~found).all():
+        elif test is is_total and _stands_out(values, first, may_be_data).all():
             raise _refusal(rows.lines[first], "looks like a total, but does not add up")
         else:
             found[named] = False
@@ -155,7 +156,8 @@ def _agrees(test: Test, columns: list[np.ndarray], row: int, among: np.ndarray) 
 def _stands_out(columns: list[np.ndarray], row: int, among: np.ndarray) -> np.ndarray:
     """For each column, whether the row is larger than a steep series would make it."""
     sizes = np.abs(columns)
-    return sizes[:, row] > LEAST_TOTAL_TO_PART * np.fmax.reduce(sizes[:, among], 1, initial=0)
+    others = sizes[:, among & (np.arange(len(among)) != row)]
+    return sizes[:, row] > LEAST_TOTAL_TO_PART * np.fmax.reduce(others, 1, initial=0)
 
 
 def _refusal(line: int, doubt: str) -> ValueError:

@@ -1,3 +1,7 @@
+import contextlib
+import io
+import runpy
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -206,3 +210,23 @@ def test_an_absent_empty_or_binary_file_exits_2_with_one_line(tmp_path, content,
 def test_mistakes_are_named(run, arguments, message):
     with pytest.raises(ValueError, match=message):
         run(EXAMPLE, *arguments)
+
+
+def test_the_command_runs_inside_a_program_that_has_redirected_its_output(monkeypatch):
+    def command(*arguments):
+        monkeypatch.setattr(sys, "argv", ["csvfit", *map(str, arguments)])
+        with contextlib.redirect_stdout(io.StringIO()) as out:
+            runpy.run_module("jaxpoly.csvfit", run_name="__main__")
+        return out.getvalue()
+
+    assert strict_json(command(EXAMPLE, "--json"))["rows_used"] > 30
+    with pytest.raises(SystemExit, match="2"):
+        command(EXAMPLE, "--x", "nothing")
+
+
+def test_a_curve_that_misses_its_replicates_is_remarked_on(run, save):
+    x = np.repeat([0, 1, 2, 5, 10, 20.0], 2)
+    path = save("x,y", x, x - 0.004 * x * x + np.tile([-0.01, 0.01], 6))
+    text = run(path, "--degree", 1)
+    assert "The curve does not fit" in text and "utlier" not in text
+    assert run(path, "--degree", 1, "--json")["lack_of_fit"] < 1e-6

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+import statsmodels.api as sm
 
 from jaxpoly._runtime.routes import uncompiled
 from jaxpoly._tables.table import Table
@@ -86,3 +87,27 @@ def test_at_most_one_clean_file_in_twenty_gets_a_remark():
         analysis = analysed(x, curve + rng.normal(0, 0.5, rows))
         remarks.append(analysis.outliers.size > 0 or analysis.correlation is not None)
     assert np.mean(remarks) <= 0.05
+
+
+def standards(bend, sigma=0.02):
+    x = np.repeat([0, 1, 2, 5, 10, 20.0], 3)
+    return x, x - bend * x * x + sigma * np.random.default_rng(0).normal(size=18)
+
+
+def test_replicates_on_a_bend_show_that_the_curve_does_not_fit():
+    x, y = standards(0.004, sigma := np.tile([0.02, 0.03, 0.04], 6))
+    analysis = analysed(x, y, "--degree", "1", sigma=sigma)
+    line, means = (
+        sm.WLS(y, design, sigma**-2).fit()
+        for design in (np.c_[x**0, x], 1.0 * (x[:, None] == np.unique(x)))
+    )
+    assert not analysis.outliers.size
+    assert analysis.lack_of_fit == pytest.approx(means.compare_f_test(line)[1], rel=1e-6, abs=0)
+    assert analysed(x, y, "--degree", "2", sigma=sigma).lack_of_fit is None
+
+
+@pytest.mark.parametrize("bend, degree", [(0, "1"), (0.004, "1"), (0.004, "2")])
+def test_a_replicate_that_its_fellows_contradict_is_still_an_outlier(bend, degree):
+    x, y = standards(bend)
+    y[16] += 9
+    assert analysed(x, y, "--degree", degree).outliers.tolist() == [16]

@@ -3,9 +3,14 @@
 import datetime
 import decimal
 import fractions
+import pickle
 
+import dask.array
+import jax
 import numpy as np
 import pandas as pd
+import polars as pl
+import pyarrow as pa
 import pytest
 import xarray as xr
 from numpy.testing import assert_allclose
@@ -31,6 +36,8 @@ class Quantity(np.ndarray):  # as astropy's
     [
         MASKED,
         FileVariable(),
+        dask.array.from_array(MASKED, 4),
+        xr.DataArray(dask.array.from_array(MASKED, 4)),
         [MASKED, MASKED],
         ([MASKED, LINE], [FileVariable(), list(LINE)]),
         list(MASKED),
@@ -51,6 +58,47 @@ def test_nanoseconds_keep_their_digits_beside_a_gap():
     stamps = np.ma.array(1_700_000_000_000_000_000 + 100 * np.arange(6), mask=X == 2)
     for x in stamps, stamps.tolist(), pd.array(stamps.tolist(), "Int64"):
         assert_allclose(jp.fit(x, LINE, 1)(x), np.where(X == 2, np.nan, LINE))
+
+
+HOLDERS = {
+    "polars": lambda items, kind: pl.Series(items, dtype=getattr(pl, kind)),
+    "polars frame": lambda items, kind: pl.Series(items, dtype=getattr(pl, kind)).to_frame(),
+    "arrow": lambda items, kind: pa.chunked_array([items], kind.lower()),
+    "arrow table": lambda items, kind: pa.table({"t": pa.array(items, kind.lower())}),
+    "pandas frame": lambda items, kind: pd.DataFrame({"t": pd.array(items, kind)}),
+    "list with NaN": lambda items, kind: [np.nan if item is None else item for item in items],
+}
+
+
+@pytest.mark.parametrize("hold", HOLDERS.values(), ids=HOLDERS)
+@pytest.mark.parametrize("start, kind", [(1_700_000_000 * 10**9, "Int64"), (2**63, "UInt64")])
+def test_large_integers_keep_their_digits_beside_a_null(hold, start, kind):
+    x = hold([None if k == 2 else start + 300 * k for k in range(6)], kind)
+    assert_allclose(jp.fit(x, LINE, 1, axis=0).coef[..., 1], 2 / 300)
+
+
+@pytest.mark.parametrize("cov", [0.6 ** abs(X - X[:, None]), np.diag(1 + X), np.eye(6) + 0.5])
+def test_a_covariance_matrix_is_not_taken_for_a_batch(cov):
+    for function in jp.solve, jp.fit, jp.cross_validate:
+        for y in LINE, [LINE] * 2, [LINE] * 6:
+            with pytest.raises(ValueError, match="covariance"):
+                function(X, y, 1, sigma=cov)
+    with pytest.raises(ValueError, match="covariance"):
+        jp.loss([1, 2], X, LINE, sigma=cov)
+    assert np.isnan(jax.jit(lambda sigma: jp.solve(X, LINE, 1, sigma=sigma))(cov)).all()
+
+
+@pytest.mark.parametrize(
+    "sigma", [np.ones((6, 6)), 1 + abs(X - X[:, None]), np.where(np.eye(6), np.inf, 1)]
+)
+def test_a_square_batch_of_sigmas_is_still_a_batch(sigma):
+    expected = [np.polyfit(X, np.sqrt(X), 1, w=1 / row)[::-1] for row in sigma]
+    assert_allclose(jp.solve(X, np.sqrt(X), 1, sigma=sigma), expected)
+
+
+def test_a_dict_is_not_a_list_of_powers():
+    with pytest.raises(ValueError, match="whole number"):
+        jp.solve(X, LINE, {0: 1.0, 1: None})
 
 
 def test_named_dimensions_decide_the_axis():
@@ -111,6 +159,42 @@ def test_dates_are_days_since_the_first_midnight(dates):
         assert_allclose(fit(later), 40)
 
 
+SPANS = pd.to_timedelta(12 * X, unit="h")
+
+
+@pytest.mark.parametrize(
+    "spans",
+    [
+        SPANS,
+        SPANS.to_numpy("timedelta64[m]"),
+        list(SPANS),
+        [None, *SPANS[1:].to_pytimedelta()],
+        pl.Series(list(SPANS.to_pytimedelta())),
+    ],
+)
+def test_durations_are_days(spans):
+    fit = pickle.loads(pickle.dumps(jp.fit(spans, LINE, 1)))
+    assert_allclose(fit.coef, [1, 4])
+    assert_allclose(
+        [fit(datetime.timedelta(hours=36)), fit(1.5), fit.invert(29, between=(0, 9)).x], 7
+    )
+    assert jp.cross_validate(spans, LINE, 2).best == 1
+
+
+def test_a_period_stands_for_its_start():
+    months = pd.period_range("2024-01", periods=6, freq="M")
+    days = [0, 31, 60, 91, 121, 152]
+    for x in months, pd.Series(months), list(months):
+        fit = jp.fit(x, days, 1)
+        assert_allclose([fit(months[3]), fit("2024-04-01")], 91)
+
+
+def test_a_fit_takes_only_its_own_kind_of_time():
+    for made_on, asked in (X, SPANS), (TIMES, SPANS), (SPANS, TIMES):
+        with pytest.raises(ValueError, match="made on"):
+            jp.fit(made_on, LINE, 1)(asked)
+
+
 def test_dates_centuries_apart_do_not_overflow():
     years = np.array(["1700", "1900", "2200"], "datetime64[ns]")
     days = [
@@ -141,6 +225,7 @@ SITES = xr.DataArray(np.ones((6, 6)), dims=("t", "site"), coords={"t": X})
         (X[:, None], LINE[:, None], {"ridge": 1e-9}, "flatten"),
         (X, TIMES, {}, "dates"),
         ([datetime.time(1)] * 6, LINE, {}, "unit of time"),
+        (xr.date_range("2024", periods=6, calendar="360_day"), LINE, {}, "360_day calendar"),
         (X, [[1, 2], [3]], {}, "differ in length"),
         (X, {"a": 1}, {}, "real numbers"),
         (X, (v for v in LINE), {}, "real numbers"),

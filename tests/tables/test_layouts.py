@@ -2,6 +2,7 @@
 
 import datetime
 import io
+import tracemalloc
 
 import openpyxl
 import pytest
@@ -149,6 +150,7 @@ DOUBTS = {
     "numbered columns": (",0,1\n" + rows("{n},{x},{y}"), "--x 2 --y 3", "--header 1"),
     "a second table": (PLAIN + "a,b\n1,2\n", "", "--skip 6-"),
     "a count": ("4 3\n" + rows("{n} {x} {y}"), "--x 2 --y 3", "--skip 1"),
+    "flags": (PLAIN.replace("4.9", "4.9*").replace("8.8", '"†8.8 e"'), "", "--strip '*†e'"),
     "a stray quote": (PLAIN.replace("2.5", '"a,b\n2.5'), "", "--skip 3"),
 }
 
@@ -209,3 +211,53 @@ def test_a_workbook_with_two_tables_needs_a_sheet():
     assert read(book, sheet="two").y.tolist() == Y
     with pytest.raises(ValueError, match="not a workbook"):
         read(book[:500])
+
+
+def changed(book, change):
+    opened = openpyxl.load_workbook(io.BytesIO(book))
+    change(opened)
+    opened.save(saved := io.BytesIO())
+    return saved.getvalue()
+
+
+@pytest.mark.parametrize("state", ["hidden", "veryHidden"])
+def test_a_hidden_sheet_is_read_only_by_name(state):
+    book = workbook(
+        Lookup=[[1, 2], [3, 4]], Data=[(str(x), str(y)) for x, y in zip(X, Y, strict=True)]
+    )
+    book = changed(book, lambda opened: setattr(opened["Lookup"], "sheet_state", state))
+    assert read(book).y.tolist() == Y and read(book, sheet="lookup").y.tolist() == [2, 4]
+
+
+def test_a_workbooks_numbers_are_numbers_whatever_the_decimal_mark():
+    book = workbook(Data=[["x", "y"], [1, 1.125], [2, "2,5"], [3, 3.375]])
+    assert read(book, decimal=",").y.tolist() == [1.125, 2.5, 3.375]
+    with pytest.raises(ValueError, match="--decimal"):
+        read(book)
+
+
+@pytest.mark.parametrize("cell", ["Z1048576", "XFD1048576"])
+def test_a_stray_cell_is_named_before_its_rectangle_is_allocated(cell):
+    book = workbook(Data=list(zip(X, Y, strict=True)), Scratch=[["notes"]])
+    stray = changed(book, lambda opened: opened["Scratch"].__setitem__(cell, "oops"))
+    with pytest.raises(ValueError, match=f"'Scratch' reaches to {cell}"):
+        read(stray)
+    formatted = changed(book, lambda opened: setattr(opened["Data"][cell], "number_format", "0%"))
+    assert read(stray, sheet="Data").y.tolist() == read(formatted).y.tolist() == Y
+
+
+def test_a_small_file_reserves_little_memory():
+    read(PLAIN)
+    tracemalloc.start()
+    read(PLAIN)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 2**25
+
+
+def test_flags_may_stand_on_every_number_and_on_a_name():
+    text = "x,y*\n" + rows("{x},{y}*") + "9,#DIV/0!\n"
+    table = read_as_typed(text, "--y 'y*' --strip '*#'")
+    assert table.y.tolist() == Y and unused(table) == {"skipped": [6]}
+    with pytest.raises(ValueError, match="would change it"):
+        read_as_typed(text, "--strip '*-'")

@@ -195,3 +195,22 @@ def test_doubt_gets_a_message_that_names_its_cause(content, message):
 def test_a_short_row_between_spaces_is_not_guessed_at():
     with pytest.raises(ValueError, match="line 3 has 2 of 3 cells"):
         read("a b c\n1 2 3\n4   6\n7 8 9\n", "a", "b")
+
+
+def test_six_digits_may_be_a_year_and_a_month():
+    text = "month,y\n202311,1\n202312,2\n202401,3\n"
+    with pytest.raises(ValueError, match="--dates %Y%m"):
+        read(text)
+    for reading in "%Y%m", "ymd":
+        assert days(read(text, dates=reading).x, "2023-11") == [0, 30, 61]
+    assert read(text, dates="none").x[0] == read(text.replace("202312", "202313")).x[0] == 202311
+
+
+def test_a_date_needs_no_year():
+    assert days(read("28 Feb,1\n01 Mar,2\n", dates="%d %b").x, "1900-02-28") == [0, 1]
+    assert days(read("29 Feb,1\n01 Mar,2\n", dates="%d %b").x, "1904-02-29") == [0, 1]
+
+
+def test_times_that_a_microsecond_cannot_tell_apart_are_refused():
+    with pytest.raises(ValueError, match="finer than the microsecond"):
+        read("".join(f"2024-01-01T10:00:00.{300 * k:09},{k}\n" for k in range(9)))

@@ -20,7 +20,6 @@ from jaxpoly._lab.general.runners import Runner
 from jaxpoly._lab.general.sources import Datasets, Source
 from jaxpoly._lab.general.tally import REPLICATES, Figures, Tally
 from jaxpoly._runtime.checks import check_size
-from jaxpoly._runtime.compiling import FEWEST_PROGRAMS
 from jaxpoly._runtime.devices import device_name, workers
 from jaxpoly._runtime.pieces import slices
 
@@ -28,7 +27,7 @@ LONGEST_BLOCK = 128  # datasets; the default 2,000 trials then make one block fo
 BLOCK_NUMBERS = 2**18  # in a block's data and predictions, so that they stay in a core's cache
 WAVE_NUMBERS = 2**22  # and in all the blocks that are fitted at once
 MAX_CURVE_VALUES = 10**6  # models × test points; each takes up to 600 bytes
-MODELS_AT_ONCE = FEWEST_PROGRAMS - 4  # so that their programs, and the target's, stay compiled
+MODELS_AT_ONCE = 16  # fewer than `compiling.FEWEST_PROGRAMS`, so that theirs stay compiled
 
 PILOT, TRIALS = range(2)  # the streams of random numbers
 

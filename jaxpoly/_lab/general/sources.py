@@ -67,7 +67,7 @@ def simulated(setup: Setup) -> Source:
             x = rng.uniform(*setup.domain, shape)
         y, sd = (curve.reshape(x.shape) for curve in curves(x.ravel()))
         if setup.sigma is not None:
-            sd = setup.sigma.at(np, x) * float(setup.sigma.scale)
+            sd = np.multiply(setup.sigma.scale, setup.sigma.at(np, x))
         y = y + sd * rng.standard_normal(shape) if sd.any() else np.broadcast_to(y, shape)
         return Datasets(x if setup.design is None else None, y)
 
