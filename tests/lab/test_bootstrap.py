@@ -104,7 +104,7 @@ def test_an_estimator_gets_the_frame_with_its_names_and_text(library, held_out):
     x = library.DataFrame({"site": [None, *"uvw" * 20], "dose": np.arange(61.0)})
     y = np.arange(61.0) + 5 * (np.arange(61) % 3 == 1)
     encoder = compose.make_column_transformer(
-        (preprocessing.OneHotEncoder(), ["site"]), ("passthrough", ["dose"])
+        (preprocessing.OneHotEncoder(), ["site"]), (preprocessing.StandardScaler(), ["dose"])
     )
     models = {"by name": pipeline.make_pipeline(encoder, LinearRegression())}
     result = jp.bootstrap(x, y, models=models, test=(x[:9], y[:9]) if held_out else None, trials=8)

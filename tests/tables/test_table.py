@@ -157,7 +157,7 @@ def test_times_count_and_an_invalid_compact_date_is_a_number():
 )
 def test_any_numbers_survive_any_separator(rows, separator, header):
     lines = [("a", "b")] * header + [tuple(map(repr, row)) for row in rows]
-    table = read("\n".join(map(separator.join, lines)))
+    table = read("\n".join(map(separator.join, lines)), missing=["none"])
     assert np.c_[table.x, table.y].tolist() == list(map(list, rows))
 
 

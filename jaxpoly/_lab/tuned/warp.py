@@ -44,7 +44,9 @@ def improved(warp: Warp, unwarped: np.ndarray, errors: np.ndarray) -> Warp:
     edges = _AT_EDGES @ warp.value
     uniform = (1 - WANTED_SHARE - OLD_SHARE) * (edges + 1) / 2
     mixture = WANTED_SHARE * wanted + OLD_SHARE * drawn + uniform
-    return through(np.interp(np.interp(_KNOTS, _EDGES, drawn), mixture, edges))
+    quantiles = np.interp(np.interp(_KNOTS, _EDGES, drawn), mixture, edges)
+    # Rounded, so that the pilot's last bits, which differ between devices, move no later point.
+    return through(quantiles.round(6))
 
 
 def tamed(warp: Warp, points: int) -> Warp:
