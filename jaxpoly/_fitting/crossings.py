@@ -40,7 +40,7 @@ class _Derivative(NamedTuple):
     order: int
 
     def __call__(self, u: np.ndarray) -> np.ndarray:
-        return _taylor(*self.miss[:3], u, self.span, self.order)[-1]
+        return _taylor(self.miss, u, self.span, self.order)[-1]
 
 
 class _Search(NamedTuple):
@@ -56,6 +56,7 @@ def crossings(miss: Miss, ends: np.ndarray) -> np.ndarray:
     misses[np.abs(misses) < ROUNDING * (np.abs(miss.y) + np.abs(miss.coef).sum(0))] = 0
     touches = misses == 0
     constant = touches.all(0) & (ends[1] > ends[0])
+    # A run of touches is one crossing, but a constant must show as several.
     touches[1:] &= misses[:-1] != 0
     touches[-1] |= constant
     found = np.where(touches, edges, np.nan)
@@ -74,14 +75,13 @@ def bounds(miss: Miss, band: Band, u: np.ndarray, span: np.ndarray) -> list[np.n
     return found
 
 
-def _taylor(
-    nodes: Array, gains: Array, coef: Array, u: np.ndarray, span: np.ndarray, order: int
-) -> np.ndarray:
+def _taylor(form: Miss | newton.Newton, u: np.ndarray, span: np.ndarray, order: int) -> np.ndarray:
     """The coefficients of t⁰ to t^order in p(u + span·t), along a new first axis.
 
     This is Horner's rule on the Newton form, so it stays accurate where the data are dense, however
     large p grows elsewhere.
     """
+    nodes, gains, coef = form.nodes, form.gains, form.coef
     terms = np.zeros((order + 1, *np.broadcast_shapes(coef[0].shape, u.shape)))
     terms[0] = coef[-1]
     for k in reversed(range(len(coef) - 1)):
@@ -114,11 +114,11 @@ def _toward_bound(state: np.ndarray, search: _Search) -> tuple[np.ndarray, np.nd
     """
     (u, _), (miss, band, span) = state, search
     order = max(len(miss.coef) - 1, 1)
-    curve = _taylor(*miss[:3], u, span, order)
+    curve = _taylor(miss, u, span, order)
     curve[0] -= miss.y
     noise, knot = _noise_ahead(band, u, span)
     errors = np.zeros((order + 1, len(band.form.coef[0]) + 1, len(u)))
-    errors[:, 1:] = _taylor(*band.form, u, span, order)
+    errors[:, 1:] = _taylor(band.form, u, span, order)
     errors[:2, 0] = noise
     size = numpy_ops.length(errors[0])  # divided out, so that squares do not overflow
     g = _squared((curve / (band.width * size))[:, None]) - _squared(errors / size)
@@ -136,7 +136,7 @@ def _toward_bound(state: np.ndarray, search: _Search) -> tuple[np.ndarray, np.nd
 
 
 def _squared(rows: np.ndarray) -> np.ndarray:
-    """The sum of the squares of polynomials `(coefficients, rows, lanes)`, as a polynomial."""
+    """The sum of the squares of polynomials `(coefficients, rows, batch)`, as a polynomial."""
     total = np.zeros((2 * len(rows) - 1, rows.shape[-1]))
     for k, term in enumerate(rows):
         total[k : k + len(rows)] += np.einsum("rl,krl->kl", term, rows)

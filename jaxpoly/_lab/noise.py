@@ -38,32 +38,39 @@ class Sigma(NamedTuple):
 
 
 def sigma_of(fit: Fit, points: int, design: np.ndarray | None) -> Sigma | None:
-    """None if the fit was not weighted. A `design` of the fit's own x gets the fit's own sigmas.
+    """None if the fit was not weighted. If a `design` has all the fit's x, they keep their sigmas.
 
     Other points follow the trend of its sigmas, and scatter about that as they did.
     """
     summary = in_numpy(fit._summary)
     if summary.sigmas is None:
         return None
-    u, values = (a[summary.sigmas.values > 0] for a in summary.sigmas[:2])
+    present = summary.sigmas.values > 0
+    u, values = summary.sigmas.u[present], summary.sigmas.values[present]
     if np.ptp(values) <= ROUNDING * values.max():
         return None
-    places, levels = sigmas.profile(summary.sigmas)
-    knots, which = np.unique(places, return_inverse=True)
-    trend = np.bincount(which, levels) / np.bincount(which)
-    own, origin = values / np.interp(u, knots, trend), summary.curve.origin
-    if design is not None and _same_points(design - origin, u):
-        ratios = own[u.argsort()][design.argsort().argsort()]
-    else:  # steps of the golden ratio mix large and small evenly along x
-        ranks = (np.arange(points) * (5**0.5 - 1) / 2 % 1).argsort().argsort()
-        ratios = np.quantile(own, (ranks + 0.5) / points, method="inverted_cdf")
+    profile, origin = sigmas.profile(summary.sigmas), summary.curve.origin
+    knots, which = np.unique(profile.u, return_inverse=True)
+    trend = np.bincount(which, profile.values) / np.bincount(which)
+    data_ratios = values / np.interp(u, knots, trend)
+    # Steps of the golden ratio mix large and small evenly along x.
+    ranks = (np.arange(points) * (5**0.5 - 1) / 2 % 1).argsort().argsort()
+    ratios = np.quantile(data_ratios, (ranks + 0.5) / points, method="inverted_cdf")
+    if design is not None and (places := _places_in(design - origin, u)) is not None:
+        ratios[places] = data_ratios
     scale = 1.0 if fit.absolute_sigma else fit.residual_sd
     return Sigma(origin + knots, trend * summary.unit, ratios, np.array(scale, float))
 
 
-def _same_points(one: Array, other: Array) -> bool:
-    rounding = 1e-6 * np.ptp(other)
-    return len(one) == len(other) and np.allclose(np.sort(one), np.sort(other), 0, rounding)
+def _places_in(design: Array, x: Array) -> np.ndarray | None:
+    """A place of its own in the design for each x, or None if the design lacks any."""
+    order, rounding = np.argsort(design), 1e-7 * np.abs(x).max()
+    ranks = np.argsort(np.argsort(x, kind="stable"))
+    repeats = ranks - np.searchsorted(np.sort(x), x - rounding)  # how many equal x come before
+    places = np.searchsorted(design[order], x - rounding) + repeats
+    if places.max() >= len(design) or np.abs(design[order[places]] - x).max() > 2 * rounding:
+        return None
+    return order[places]
 
 
 def as_noise(noise: object, target: object, domain: tuple[float, float]) -> Noise:

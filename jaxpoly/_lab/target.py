@@ -36,7 +36,15 @@ class Function:
         point = jax.ShapeDtypeStruct((), self.dtype)
         return traced_twice(self._at, point, x64=self.dtype == np.float64)
 
+    @property
+    def may_mix_x(self) -> bool:
+        """It is traced at one x, where `x.mean()` is x, so any reduction calls for a check."""
+        return not isinstance(self.function, Fit) and any(
+            str(part).startswith(("reduce", "cum")) for part in self.traced.numbers
+        )
+
     def __call__(self, xp: ModuleType, x: Array) -> Array:
+        """Inside a program if `xp` is jax.numpy, and by a program of its own if it is NumPy."""
         if xp is not np:
             return jnp.vectorize(self.traced if x.dtype == self.dtype else self._at)(x)
         if isinstance(self.function, Fit):
@@ -175,8 +183,9 @@ def survey(target: Target, lo: float, hi: float, name: str = "target") -> quadra
 
 
 def _survey(target: Target, lo: float, hi: float, name: str) -> quadrature.Survey:
-    if isinstance(target, HostFunction):
-        target.check_repeatable(np.linspace(lo, hi, PROBES))
+    if isinstance(target, HostFunction) or (isinstance(target, Function) and target.may_mix_x):
+        on_host = HostFunction(target.text, target.function, name)
+        on_host.check_repeatable(np.linspace(lo, hi, PROBES))
     return quadrature.survey(lambda x: np.asarray(target(np, x)), lo, hi, name)
 
 

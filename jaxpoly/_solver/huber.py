@@ -16,6 +16,9 @@ EDGE = 1.345  # standard deviations of the noise
 EFFICIENCY = 0.95  # that this edge gives on normal noise, against least squares
 NORMAL_MEDIAN = 0.6744897501960817  # of |z|, which turns a median residual into a deviation
 STRAYS = 1 / 8  # of the points: if no more differ from a value that the rest share, they are wild
+FEWEST_OTHERS = 3  # and so they are if there are fewer than this
+WILD = 10  # or if they differ by this many times a shared value that is not 0, as -9999 does
+ROUNDING = 16  # times the least edge: a residual within this is a point that the curve meets
 USUAL_ROUNDS, MOST_ROUNDS = 60, 5000  # most fits take 30
 
 # Powers of the dtype's epsilon.
@@ -31,7 +34,7 @@ class _Data(NamedTuple):
     inverse_norms: Array
     sets_scale: Array | None  # the points whose median residual sets the edge
     least_edge: Array
-    hopeless: Array
+    failed: Array  # whether least squares did, so that there is nothing to iterate on
 
 
 def huber(
@@ -39,7 +42,8 @@ def huber(
 ) -> tuple[Factored, Array]:
     """The robust fit, and the residual norm that gives its uncertainty as a plain fit's would.
 
-    A fit that has not converged is not `ok`. A `patient` one takes slower, longer steps.
+    A fit that has not converged is not `ok`. Series get quick rounds first. Those that need more
+    come back as `patient`, for rounds that cost more and go further.
     """
     solution, basis, eps = solved.solution, at_the_points(xp, solved), xp.epsilon(solved.y)
     root = 1.0 if points.weight is None else xp.safe_sqrt(points.weight)
@@ -49,7 +53,7 @@ def huber(
         solved.y * root,
         basis * root,
         xp.stack(solution.inverse_norms),
-        _sets_scale(xp, points, distance, spread),
+        _sets_scale(xp, points, median_y, distance, spread),
         eps**NEGLIGIBLE * spread + eps * xp.abs(median_y),
         ~solved.ok,
     )
@@ -59,7 +63,7 @@ def huber(
         step = xp.stack(xp.overlaps(None, fitted + pull, data.basis)) * data.inverse_norms - amounts
         lengths = xp.sqrt(xp.reciprocal(data.inverse_norms, data.inverse_norms > 0))
         change, size = xp.sums(xp.abs(step) * lengths, xp.abs(amounts + step) * lengths)
-        done = data.hopeless | ~(change > eps**CONVERGED * edge + 8 * eps * size + slack)
+        done = data.failed | ~(change > eps**CONVERGED * edge + 8 * eps * size + slack)
         if patient:
             step = _reweighted(xp, step, data, xp.abs(data.y - fitted), edge)
         return amounts + step, done
@@ -75,18 +79,24 @@ def huber(
         ok=solved.ok & converged & (edge < math.inf),
     )
     sizes = zeroed(xp, points.present, xp.abs(data.y - fitted))
-    return robust, _scatter(xp, model, points, sizes, edge, data.least_edge)
+    return robust, _scatter(xp, model, points, sizes, edge, data.least_edge, spread)
 
 
-def _sets_scale(xp: Namespace, points: Points, distance: Array, spread: Array) -> Array | None:
+def _sets_scale(
+    xp: Namespace, points: Points, median_y: Array, distance: Array, spread: Array
+) -> Array | None:
     """All the points, unless half of them have the same y, as dry days or coarse readings do.
 
-    The median residual would then shrink to 0, so the nearer half of the other points take over.
-    `distance` is from the median y, and `spread` is the median of those that are not 0.
+    The median residual would then shrink to 0, so the nearer half of the other points take over,
+    unless those are wild. `distance` is from the median y, and `spread` is the median of the
+    distances that are not 0.
     """
     (others,) = xp.counts(distance > 0)
     many = xp.like(others, spread) > STRAYS * xp.like(points.used, spread)
-    mostly_tied = (2 * others <= points.used) & many & (others > 1)
+    is_noise = (
+        many & (others >= FEWEST_OTHERS) & ((median_y == 0) | (spread < WILD * xp.abs(median_y)))
+    )
+    mostly_tied = (2 * others <= points.used) & is_noise
     if xp.surely(~mostly_tied):
         return points.present
     present = True if points.present is None else points.present
@@ -108,7 +118,7 @@ def _reweighted(xp: Namespace, step: Array, data: _Data, sizes: Array, edge: Arr
     With B the basis and N its squared norms, that solves (I − N⁻¹ Bᵀ(1 − w)B) longer = step. An
     outlier of high leverage then takes tens of rounds, not tens of thousands.
     """
-    beyond = (sizes > edge) & ~data.hopeless
+    beyond = (sizes > edge) & ~data.failed
     lost = xp.where(beyond, 1 - edge * xp.reciprocal(sizes, beyond), 0.0)
     lost = xp.constant(xp.minimum(lost, 1 - 64 * xp.epsilon(step)))  # so that it stays regular
     scaled = data.basis * data.inverse_norms[:, None]
@@ -118,14 +128,21 @@ def _reweighted(xp: Namespace, step: Array, data: _Data, sizes: Array, edge: Arr
 
 
 def _scatter(
-    xp: Namespace, model: Model, points: Points, sizes: Array, edge: Array, least_edge: Array
+    xp: Namespace,
+    model: Model,
+    points: Points,
+    sizes: Array,
+    edge: Array,
+    least_edge: Array,
+    spread: Array,
 ) -> Array:
     """Huber's K ‖ψ‖ / mean(ψ′), where ψ is the clipped residual. `sizes` are the |residuals|."""
-    # A curve that meets most points exactly leaves only the others to show the noise.
-    collapsed = edge <= 16 * least_edge
+    # A curve that meets most points exactly leaves only the others to show the noise. A miss
+    # counts for no more than the spread of y, so that one wild point cannot set the errors.
+    collapsed = edge <= ROUNDING * least_edge
     if not xp.surely(~collapsed):
-        missed = xp.median(sizes, sizes > 16 * least_edge)
-        edge = xp.where(collapsed, xp.maximum(edge, 2 * missed), edge)
+        missed = xp.minimum(xp.median(sizes, sizes > ROUNDING * least_edge), spread)
+        edge = xp.where(collapsed, xp.maximum(edge, EDGE / NORMAL_MEDIAN * missed), edge)
     # With few points to an unknown, the curve bends toward half of them and shrinks the median
     # residual. 95% intervals then covered 89% of the time, and with fewer still, never.
     edge = xp.where(points.used < 4 * model.unknowns + 2, 2 * edge, edge)

@@ -1,5 +1,6 @@
 """Which rows below the header are data. Every other row is accounted for, or refused."""
 
+import contextlib
 import re
 from typing import NamedTuple
 
@@ -18,6 +19,7 @@ from jaxpoly._tables.widths import check_widths
 
 LONGEST_FOOTER = 1000  # lines; more than that is not a note but another table
 _SENTENCE = r".*:.*|(?:\S+ ){3}.*"  # in place of a label
+_FLAGGED = r"[^\pL\d]{0,2}\d[\d.,]* ?\D{0,2}"  # a number, such as 2023* or 9.9 p
 
 
 class Account(NamedTuple):
@@ -40,11 +42,11 @@ def find_body(
     _check_comments(all_rows.take(text.is_comment & (lines > labels_end)), layout, options)
     rows = all_rows.take(text.is_content & (lines >= layout.first_line))
 
-    leading = [rows.column(position) for position in range(layout.shape.numeric[0] + 1)]
-    is_repeat = _repeated_headers(rows, leading[-1], layout)
+    is_repeat = _repeated_headers(rows, rows.column(layout.shape.numeric[0]), layout)
     is_total = np.zeros(len(rows.lines), bool)
     if options.finds_totals:
-        is_total = labelled_summaries(rows, leading, positions[:2], layout, options) & ~is_repeat
+        with_skipped = all_rows.take((text.is_content | text.is_unwanted) & (lines > labels_end))
+        is_total = _summaries(rows, with_skipped, positions[:2], layout, options) & ~is_repeat
     in_body = np.arange(len(rows.lines)) < _footer_start(rows, is_total, layout, positions, options)
     footer = rows.lines[~in_body]
     repeats, totals = rows.lines[in_body & is_repeat], rows.lines[in_body & is_total]
@@ -63,6 +65,20 @@ def find_body(
         comments=lines[text.is_comment & below_header],
         left_out=np.sort(np.concatenate([repeats, note_lines, lines[text.is_unwanted]])),
     )
+
+
+def _summaries(
+    rows: Rows, with_skipped: Rows, positions: list[int], layout: Layout, options: Options
+) -> np.ndarray:
+    """A total may well count rows that the user has left out, so both ways are tried."""
+    try:
+        return labelled_summaries(rows, positions, layout, options)
+    except ValueError:
+        with contextlib.suppress(ValueError):
+            if options.skip:
+                found = labelled_summaries(with_skipped, positions, layout, options)
+                return np.isin(rows.lines, with_skipped.lines[found])
+        raise
 
 
 def _odd_labels(layout: Layout) -> np.ndarray:
@@ -85,6 +101,7 @@ def _footer_start(
 
     # A number among the words, as in "ca. 3", makes them a slip in a row of data.
     may_be_slip = arrow.matches(key_cells, r"(?:.*[^\pL\d])?\d.*") & (chosen == Kind.VALUE).any(0)
+    is_flagged = np.all([arrow.matches(tail.column(k), _FLAGGED) for k in positions], axis=0)
     is_note = (key_kinds == Kind.WORDS) & ~may_be_slip
     if layout.sample.separator == SPACES:  # a sentence that starts with a year, or holds one
         is_note |= (tail.widths != layout.width) & (chosen == Kind.WORDS).any(axis=0)
@@ -92,9 +109,9 @@ def _footer_start(
     is_prose = (tail.widths < layout.width) | arrow.matches(tail.column(0), _SENTENCE)
     is_note |= no_value & (chosen == Kind.EMPTY).all(axis=0) & is_prose
     is_note |= no_value & (chosen == Kind.WORDS).any(axis=0)
-    is_note |= is_total[-LONGEST_FOOTER:]
+    is_note = (is_note & ~is_flagged) | is_total[-LONGEST_FOOTER:]
     # An empty row goes with its neighbours: it is a note only if one stands above it.
-    last_data = np.flatnonzero(~is_note & ~no_value).max(initial=-1)
+    last_data = np.flatnonzero(~is_note & (is_flagged | ~no_value)).max(initial=-1)
     if last_data < 0:  # the chosen columns hold words throughout, and will be refused for it
         return len(rows.lines)
     notes = np.flatnonzero(is_note)

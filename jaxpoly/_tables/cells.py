@@ -88,12 +88,24 @@ def tidy(cells: Strings) -> Strings:
 
 
 def stripped(cells: Strings, characters: str) -> Strings:
-    """Without these at either end, inside any quotes. A mark such as #DIV/0! stays whole."""
-    flags = "".join(rf"\x{{{ord(character):x}}}" for character in characters)
-    bare = pc.replace_substring_regex(cells, rf'^(\s*"?)[{flags}\s]+|[{flags}\s]+("?\s*)$', r"\1\2")
-    return pc.if_else(
-        pc.is_in(pc.ascii_lower(unquote(cells)), arrow.strings(MISSING_MARKS)), cells, bare
-    )
+    """Without these at either end, inside any quotes.
+
+    Words keep their letters, so that a flag `e` leaves "Average" whole. So does a mark: #DIV/0!.
+    """
+
+    def without(flags: str) -> Strings:
+        listed = "".join(rf"\x{{{ord(flag):x}}}" for flag in flags)
+        pattern = rf'^(\s*"?)[{listed}\s]+|[{listed}\s]+("?\s*)$'
+        return pc.replace_substring_regex(cells, pattern, r"\1\2")
+
+    bare = without(characters)
+    is_word = pc.match_substring_regex(bare, r"^\D*\pL\D*$|^[^\d\pL]*\pL{2}")
+    is_mark = pc.is_in(pc.ascii_lower(unquote(cells)), arrow.strings(MISSING_MARKS))
+    return pc.if_else(is_mark, cells, pc.if_else(is_word, without(signs_among(characters)), bare))
+
+
+def signs_among(characters: str) -> str:
+    return "".join(character for character in characters if not character.isalpha())
 
 
 def is_missing(cells: Strings, marks: Sequence[str]) -> np.ndarray:

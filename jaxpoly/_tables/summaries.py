@@ -45,7 +45,7 @@ def _sd(parts: np.ndarray) -> np.ndarray:
 
 
 _STANDARD = r"st(?:an)?d?(?:ard)?\.? ?"
-_TOTAL = r"(?:sub-?|grand )?totals?(?: ?[(\[].*)?|sum|summe|gesamt|insgesamt"
+_TOTAL = r"(?:sub-?|grand )?totals?|sum|summe|gesamt|insgesamt"
 # The first that matches counts.
 _TESTS: dict[str, Test] = {
     "mean|average|avg|mittelwert": _rounded(np.mean),
@@ -54,14 +54,16 @@ _TESTS: dict[str, Test] = {
     "max|maximum": lambda value, parts: value == parts.max(),
     "n|count": lambda value, parts: value == len(parts),
     "variance": _rounded(lambda parts: _sd(parts) ** 2),
-    rf"s\.?d|std|{_STANDARD}dev(?:iation)?": _rounded(_sd),
+    "range": _rounded(np.ptp),
+    "(?:25|50|75)%": _rounded(lambda parts: np.percentile(parts, [25, 50, 75])),
+    rf"s\.?d|std|{_STANDARD}dev(?:iation|\.?[sp])?": _rounded(_sd),
     rf"s\.?e|sem|{_STANDARD}err(?:or)?": _rounded(lambda parts: _sd(parts) / len(parts) ** 0.5),
-    "cv": _rounded(lambda parts: np.outer([1, 100], _sd(parts) / parts.mean())),
+    "%? ?(?:cv|rsd) ?%?": _rounded(lambda parts: np.outer([1, 100], _sd(parts) / parts.mean())),
     rf"{_TOTAL}|(?:(?:grand )?totals?|sum|mean|average|all|overall)\b.*|.* totals?": is_total,
 }
-_PLAIN = rf"{_TOTAL}|mean|mittelwert|variance|std|{_STANDARD}(?:dev(?:iation)?|err(?:or)?)"
+_PLAIN = rf"{_TOTAL}|mean|mittelwert|variance|std|{_STANDARD}(?:dev(?:iation|\.?[sp])?|err(?:or)?)"
 _CATEGORY = "average|avg|overall|median|minimum|maximum|count"  # as in good, average, poor
-_SHORT = r"min|max|n|s\.?d|s\.?e|sem|cv"  # Max is a dog, and SD is South Dakota
+_SHORT = r"min|max|n|s\.?d|s\.?e|sem|range|\d\d%|%? ?(?:cv|rsd) ?%?"  # Max may be a dog
 
 
 class Label(NamedTuple):
@@ -71,7 +73,7 @@ class Label(NamedTuple):
 
 
 def find_labels(columns: list[Strings]) -> dict[int, Label]:
-    """By row, in order. A column that starts with two plain ones labels all its rows so."""
+    """By row, in order. A column that starts "mean, mean" calls its data so, and is passed over."""
     labels: dict[int, Label] = {}
     for cells in columns:
         worded = np.flatnonzero(~arrow.ends_in_digit(cells))
@@ -80,10 +82,9 @@ def find_labels(columns: list[Strings]) -> dict[int, Label]:
             zip(rows.tolist(), map(_label, arrow.take(cells, rows).to_pylist()), strict=True)
         )
         for row, label in own.items():  # such as "East Total" below "East"
-            if row and label.text.lower().endswith(" total"):
-                own[row] = label._replace(
-                    is_plain=label.is_plain or label.text[:-6] == cells[row - 1].as_py()
-                )
+            group, _, last_word = label.text.rpartition(" ")
+            if row and last_word.lower() == "total" and group == cells[row - 1].as_py():
+                own[row] = label._replace(is_plain=True)
         if not all(row in own and own[row].is_plain for row in (0, 1)):
             labels |= own
     return dict(sorted(labels.items()))
@@ -119,4 +120,5 @@ def _is(words: str, text: str) -> bool:
 
 
 def _whole(words: str) -> str:
-    return f"(?is:{words})[.:]?"
+    """With any unit in brackets after them."""
+    return rf"(?is:{words})(?: ?[(\[].*[)\]])?[.:]?"

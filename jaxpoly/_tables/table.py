@@ -7,7 +7,7 @@ import numpy as np
 
 from jaxpoly._tables import markers
 from jaxpoly._tables.body import Account, find_body
-from jaxpoly._tables.cells import Column, Kind, is_missing, kinds
+from jaxpoly._tables.cells import Column, Kind, is_missing, kinds, signs_among
 from jaxpoly._tables.dates import Dates, check_resolution, read_dates
 from jaxpoly._tables.fields import choose_fields
 from jaxpoly._tables.layout import find_layout
@@ -35,7 +35,9 @@ def read_table(
 ) -> Table:
     """Read two or three columns. Whatever cannot be read for certain raises `ValueError`."""
     text = sort_lines(read_source(file, options), options)
-    x, y, sigma = (name and (name.strip(options.strip) or name) for name in (x, y, sigma))
+    x, y, sigma = (
+        name and (name.strip(signs_among(options.strip)) or name) for name in (x, y, sigma)
+    )
     layout = find_layout(text, [name for name in (x, y, sigma) if name is not None], options)
     fields = choose_fields(layout.fields, layout.shape, layout.first_rows, [x, y, sigma])
     names = [field.name for field in fields]

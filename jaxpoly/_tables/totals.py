@@ -7,7 +7,6 @@ from collections.abc import Callable, Iterator
 import numpy as np
 
 from jaxpoly._tables import markers, summaries
-from jaxpoly._tables.arrow import Strings
 from jaxpoly._tables.cells import Column, Kind, kinds
 from jaxpoly._tables.layout import Layout
 from jaxpoly._tables.numbers import numbers_among
@@ -20,6 +19,8 @@ LEAST_TOTAL_TO_PART = 2.2
 FEWEST_PARTS = 3  # 1 + 2 = 3 is no evidence
 PROPORTIONAL = 0.1  # y is, if no more than this much of it is not explained by a multiple of x
 MOST_GROUPS = 100  # that a subtotal is tried against
+
+Grouping = Callable[[int, bool], Iterator[np.ndarray]]
 
 
 class _Numbers:
@@ -50,12 +51,13 @@ class _Numbers:
 
 
 def labelled_summaries(
-    rows: Rows, leading: list[Strings], positions: list[int], layout: Layout, options: Options
+    rows: Rows, positions: list[int], layout: Layout, options: Options
 ) -> np.ndarray:
     """Which rows are the totals or statistics that their labels say. Doubt raises `ValueError`.
 
-    `leading` are the columns that may hold a label, and `positions` are those of x and y.
+    `positions` are those of x and y. A label stands in the first column of values, or before it.
     """
+    leading = [rows.column(position) for position in range(layout.shape.numeric[0] + 1)]
     labels, found = summaries.find_labels(leading), np.zeros(len(rows.lines), bool)
     # A row that lacks x or y cannot be data, so a plain label is enough.
     labelled = rows.take(indices := np.array(list(labels), int))
@@ -69,29 +71,32 @@ def labelled_summaries(
     is_data = ~np.isnan(y)
     is_data[indices] = False
     labels = summaries.in_context(labels, foot=np.flatnonzero(is_data).max(initial=-1) + 1)
-    found[list(labels)] = True
 
-    def parts_of(row: int, groups: Callable[[int], Iterator[np.ndarray]]) -> np.ndarray | None:
-        return next((g for g in groups(row) if _agrees(labels[row].test, values, row, g)), None)
+    def parts_of(row: int, groups: Grouping) -> np.ndarray | None:
+        label = labels[row]
+        # One name that happens to match the rows at its x is too likely to count.
+        tried = groups(row, label.is_plain or len(by_name[label.text]) > 1)
+        return next((group for group in tried if _agrees(label.test, values, row, group)), None)
 
-    # Names come first, since a row that proves to be data is a part of the totals.
+    # Labels that may be names come first, since a row that proves to be data is part of the totals.
     by_name: dict[str, list[int]] = {}
-    for row in (row for row, label in labels.items() if not label.is_plain):
-        by_name.setdefault(labels[row].text, []).append(row)
-    groups, may_be_data = _grouping(found, x), ~found
-    may_be_data[[row for named in by_name.values() for row in named]] = True
-    for named in by_name.values():
-        first, test = named[0], labels[named[0]].test
-        if all(parts_of(row, groups) is not None for row in named):
-            for row in named:
-                numbers.require_agreement(test, row, parts_of(row, groups))  # type: ignore[arg-type]
-        elif test is is_total and _stands_out(values, first, may_be_data).all():
-            raise _refusal(rows.lines[first], "looks like a total, but does not add up")
-        else:
-            found[named] = False
-    groups = _grouping(found, x)
     for row, label in labels.items():
-        if label.is_plain and parts_of(row, groups) is None:
+        found[row] = label.is_plain
+        if not label.is_plain:
+            by_name.setdefault(label.text, []).append(row)
+    may_be_data = ~found
+    unlabelled_groups = _grouping(found | np.isin(np.arange(len(y)), list(labels)), x)
+    for named in by_name.values():
+        test = labels[named[0]].test
+        if all(parts_of(row, unlabelled_groups) is not None for row in named):
+            found[named] = True
+            for row in named:
+                numbers.require_agreement(test, row, parts_of(row, unlabelled_groups))  # type: ignore[arg-type]
+        elif test is is_total and _stands_out(values, named[0], may_be_data).all():
+            raise _refusal(rows.lines[named[0]], "looks like a total, but does not add up")
+    data_groups = _grouping(found, x)
+    for row, label in labels.items():
+        if label.is_plain and parts_of(row, data_groups) is None:
             doubt = f"is labelled {label.text!r}, but the other rows do not give its values"
             raise _refusal(rows.lines[row], doubt)
     return found
@@ -105,52 +110,62 @@ def unlabelled_total(
     Doubt raises `ValueError`: if the row has no name, or if y is proportional to x, so that one
     coincidence would explain both sums.
     """
-    name_cells = layout.shape.numeric[0]
+    first_value = layout.shape.numeric[0]  # the cells before it are names
     for row in {*(int(np.fmax(np.abs(values), 0).argmax()) for values in (x, y)), len(y) - 1}:
-        others, own = np.arange(len(y)) != row, np.array([x[row], y[row]])
-        if len(y) <= FEWEST_PARTS or np.isnan(own).any():
+        others = np.arange(len(y)) != row
+        is_full = len(y) > FEWEST_PARTS and not np.isnan(x[row] + y[row])
+        if not is_full or not _agrees(is_total, [x, y], row, others):
             continue
-        if not _agrees(is_total, [x, y], row, others):
-            continue
-        parts = np.nan_to_num([x[others], y[others]])
+        own, parts = np.array([x[row], y[row]]), np.nan_to_num([x[others], y[others]])
         sums = np.array([*map(is_sum, own, parts)]) & (np.count_nonzero(parts, 1) >= FEWEST_PARTS)
+        is_large = (sums & _stands_out([x, y], row, others)).any()
         is_exact = sums.all() and np.allclose(parts.sum(1), own, EXACT, 0)
-        unexplained = np.hypot.reduce(own[0] * parts[1] - own[1] * parts[0])
-        is_proportional = unexplained < PROPORTIONAL * np.hypot.reduce(own[0] * parts[1])
-        is_clear = (sums & _stands_out([x, y], row, others)).any() or (
-            is_exact and (name_cells or not is_proportional)
-        )
-        is_named, after_named = (any(rows.row(k)[:name_cells]) for k in (row, row - 1))
-        if is_clear and is_named and not is_proportional:
+        may_be_chance = _is_proportional(own, parts)
+        # Standards of 1, 2, 3 and 6 with nothing to name them are more likely data than a total.
+        adds_up = is_large or (is_exact and (first_value > 0 or not may_be_chance))
+        is_named, follows_a_name = (any(rows.row(k)[:first_value]) for k in (row, row - 1))
+        if adds_up and is_named and not may_be_chance:
             _Numbers(rows, layout, options).require_agreement(is_total, row, others)
             return row
-        if is_clear or (after_named and not is_named):
+        if adds_up or (follows_a_name and not is_named):
             raise _refusal(rows.lines[row], "holds the sums or the means of the other rows")
     return None
 
 
-def _grouping(is_summary: np.ndarray, x: np.ndarray) -> Callable[[int], Iterator[np.ndarray]]:
+def _is_proportional(point: np.ndarray, others: np.ndarray) -> bool:
+    """Whether the other (x, y) lie near the line from the origin through this one."""
+    (x0, y0), (x, y) = point, others
+    return np.hypot.reduce(x0 * y - y0 * x) < PROPORTIONAL * np.hypot.reduce(x0 * y)
+
+
+def _grouping(is_summary: np.ndarray, x: np.ndarray) -> Grouping:
     """From a summary's row to the sets of rows that it may sum up, likeliest first."""
     data = np.flatnonzero(~is_summary)
     edges = np.r_[0, np.flatnonzero(np.diff(data) > 1) + 1, len(data)]
 
-    def groups(row: int) -> Iterator[np.ndarray]:
+    def groups(row: int, by_x: bool) -> Iterator[np.ndarray]:
         place = np.searchsorted(data, row)
         above = edges[: np.searchsorted(edges, place)][::-1]
         below = edges[np.searchsorted(edges, place, "right") :]
         yield from (data[start:place] for start in above[:1])
         yield from (data[place:stop] for stop in below[:1])
         yield data
-        yield data[x[data] == x[row]]  # as of all the regions in one year
+        if by_x:  # as of all the regions in one year
+            yield data[x[data] == x[row]]
         yield from (data[start:place] for start in above[1:MOST_GROUPS])  # subtotals in two levels
 
     return groups
 
 
 def _agrees(test: Test, columns: list[np.ndarray], row: int, among: np.ndarray) -> bool:
-    """Whether a row passes the test in each column in which it has a number, and has one."""
+    """Whether a row passes the test in each column in which it has a number, and has one.
+
+    A value that all the parts share passes too, as the x of replicates does beside their SD.
+    """
     checked = [(c[row], c[among][~np.isnan(c[among])]) for c in columns if not np.isnan(c[row])]
-    return bool(checked) and all(len(parts) and test(value, parts) for value, parts in checked)
+    return bool(checked) and all(
+        len(parts) and (test(value, parts) or (parts == value).all()) for value, parts in checked
+    )
 
 
 def _stands_out(columns: list[np.ndarray], row: int, among: np.ndarray) -> np.ndarray:

@@ -39,11 +39,12 @@ def sheet_as_csv(data: bytes, wanted: str | None, decimal: str) -> str:
     titles = titles or [title for title, rows in sheets.items() if rows]
     if len(titles) > 1:
         raise ValueError(f"choose the sheet with --sheet, from: {', '.join(titles)}")
-    if not titles and len(sheets) < len(book.sheet_names) and wanted is None:
-        hidden = ", ".join(title for title in book.sheet_names if title not in sheets)
-        raise ValueError(f"the visible sheets are empty: name a hidden one with --sheet: {hidden}")
-    text = io.StringIO()
     rows = sheets[titles[0]] if titles else []
+    has_number = any(re.match(r"\W?\d", str(cell)) for row in rows for cell in row)
+    if wanted is None and not has_number and len(sheets) < len(book.sheet_names):
+        hidden = ", ".join(title for title in book.sheet_names if title not in sheets)
+        raise ValueError(f"no visible sheet has numbers: name a hidden one with --sheet: {hidden}")
+    text = io.StringIO()
     csv.writer(text, lineterminator="\n").writerows(
         [_as_text(cell, decimal) for cell in row] for row in rows
     )
@@ -52,7 +53,7 @@ def sheet_as_csv(data: bytes, wanted: str | None, decimal: str) -> str:
 
 def _holds_numbers(rows: Cells) -> bool:
     """Whether a sheet has more rows with a number than a page of notes would: two at least."""
-    return sum(any(isinstance(cell, int | float) for cell in row) for row in rows) > 1
+    return sum(any(type(cell) in (int, float) for cell in row) for row in rows) > 1
 
 
 def _as_text(cell: object, decimal: str) -> str:
@@ -78,7 +79,7 @@ def _refuse_stray_cells(data: bytes, title: str) -> None:
         cells = " and ".join(dict.fromkeys(b"".join(cell).decode() for cell in (widest, lowest)))
         raise ValueError(
             f"sheet {title!r} reaches to {cells}, and is nearly all empty: delete the stray cells "
-            "far from the table, or save it as CSV"
+            "far from the table, save it as CSV, or choose another with --sheet"
         )
 
 

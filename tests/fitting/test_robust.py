@@ -80,13 +80,25 @@ def test_intervals_cover_with_and_without_outliers(points, degree, wild, absolut
 
 
 @pytest.mark.parametrize("level", [0, 5, 1e9])
-@pytest.mark.parametrize("points, spikes", [(8, {5: 4}), (30, {0: 4, 11: -1e4, 29: 70})])
+@pytest.mark.parametrize(
+    "points, spikes", [(8, {5: 4}), (10, {7: 99, 9: 99}), (30, {0: 4, 11: -1e4, 29: 70})]
+)
 def test_a_few_spikes_on_flat_readings_leave_them_flat(level, points, spikes):
     y = np.full(points, float(level))
     y[list(spikes)] += list(spikes.values())
     fit = jp.fit(np.arange(points), y, 1, robust=True)
     assert_allclose(fit.coef, [level, 0], rtol=1e-14, atol=1e-6)
     assert np.all(fit.stderr > 1e-3)
+
+
+def test_many_markers_on_a_steady_reading_are_wild():
+    y = np.where(np.arange(24) % 5 == 4, -9999, 20.5)
+    assert_allclose(jp.fit(X, y, 1, robust=True).coef, [20.5, 0], atol=1e-6)
+
+
+def test_the_errors_of_exact_data_do_not_grow_with_an_outlier():
+    mild, wild = (jp.fit(X, 2 * X + size * (X[20] == X), 1, robust=True) for size in (1e2, 1e9))
+    assert_allclose(mild.stderr, wild.stderr, 1e-4)
 
 
 def test_rounded_readings_keep_their_trend_beside_spikes():

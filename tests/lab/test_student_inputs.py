@@ -73,9 +73,12 @@ def test_a_target_in_numpy_or_python_gives_its_formulas_figures(function, formul
     assert_allclose([found.bias2, found.variance], [expected.bias2, expected.variance], rounding)
 
 
-def test_a_target_that_mixes_its_x_is_refused():
+@pytest.mark.parametrize(
+    "target", [lambda x: np.cumsum(np.asarray(x)), lambda x: x - x.mean(), lambda x: x / jnp.max(x)]
+)
+def test_a_target_that_mixes_its_x_is_refused(target):
     with pytest.raises(ValueError, match="each x alone"):
-        jp.bias_variance(lambda x: np.cumsum(np.asarray(x)), 1)
+        jp.bias_variance(target, 1)
 
 
 @pytest.mark.parametrize("absolute", [False, True])
@@ -97,6 +100,12 @@ def test_a_weighted_fit_is_repeated_with_its_weights(x, sigma, absolute):
     again = fit(x) + (1 if absolute else fit.residual_sd) * sigma * rng.normal(size=(1000, len(x)))
     errors = np.mean((jp.fit(x, again, 1, sigma=sigma)(x) - again) ** 2, 1)
     assert abs(result.train_mse - errors.mean()) < 4 * errors.std() / 1000**0.5
+
+
+def test_a_design_with_one_more_point_keeps_the_sigmas_of_the_rest():
+    x, sigma = np.arange(20.0), np.where(np.arange(20) == 7, 0.01, 1)
+    fit = jp.fit(x, np.where(x == 3, np.nan, x), 1, sigma=sigma, absolute_sigma=True)
+    assert_allclose(jp.bias_variance(fit, 1, design=x, test_x=[7]).variance, 0.01**2, 0.01)
 
 
 def test_random_points_are_weighted_too_unless_the_noise_is_given():

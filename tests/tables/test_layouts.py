@@ -151,6 +151,7 @@ DOUBTS = {
     "a second table": (PLAIN + "a,b\n1,2\n", "", "--skip 6-"),
     "a count": ("4 3\n" + rows("{n} {x} {y}"), "--x 2 --y 3", "--skip 1"),
     "flags": (PLAIN.replace("4.9", "4.9*").replace("8.8", '"†8.8 e"'), "", "--strip '*†e'"),
+    "flags on the last row": (PLAIN.replace("7,8.8", "7*,8.8*"), "", "--strip '*'"),
     "a stray quote": (PLAIN.replace("2.5", '"a,b\n2.5'), "", "--skip 3"),
 }
 
@@ -227,6 +228,8 @@ def test_a_hidden_sheet_is_read_only_by_name(state):
     )
     book = changed(book, lambda opened: setattr(opened["Lookup"], "sheet_state", state))
     assert read(book).y.tolist() == Y and read(book, sheet="lookup").y.tolist() == [2, 4]
+    with pytest.raises(ValueError, match="--sheet: Lookup"):
+        read(changed(book, lambda opened: opened["Data"].delete_rows(1, 4)))
 
 
 def test_a_workbooks_numbers_are_numbers_whatever_the_decimal_mark():

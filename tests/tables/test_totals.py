@@ -1,6 +1,9 @@
 """A row is left out as a summary only if its values are one. Doubt is refused."""
 
+import io
+
 import numpy as np
+import pandas as pd
 import pytest
 from reading import read_as_typed, unused
 
@@ -20,7 +23,7 @@ def read(rows, options=""):
         "Overall,3.75,6",
         "Mean,3.8,6.0\nSD,2.4,2.5\nSEM,1.2,1.25\nN,4,4",
         "Min,1.5,3.1\nMax,7,8.8",
-        "Median,3.25,6.05\nVariance,5.75,6.3\nCV,64%,42%",
+        "Median,3.25,6.05\nVariance,5.75,6.3\nCV (%),64,42\nRange,5.5,5.7",
         "Summary,x,y\nSum,15,24\n\nExported on Monday",
     ],
 )
@@ -48,6 +51,7 @@ def test_summaries_of_groups_are_left_out_wherever_they_stand(rows):
         "Max,3,5",
         "Min,2,3\nSD,5,6\nN,4,7",
         "All Saints,5,7",
+        "All Stars,4,7.2",
         "Total Recall,6,9",
         "Average,3,5\ne,5,6\nAverage,6,8",
         "e,15,17",
@@ -95,3 +99,22 @@ def test_random_tables_lose_their_totals_and_nothing_else():
         names = rng.choice(["Ann", "Max", "Min", "SD", "All Stars", "Total Eclipse"], count)
         rows = "".join(f"{n},{a:.2f},{b:.2f}\n" for n, a, b in zip(names, x, y, strict=True))
         assert len(read(f"{rows}Total,{x.sum():.2f},{y.sum():.2f}\n").y) == count
+
+
+def test_a_total_may_count_a_row_that_is_skipped():
+    assert unused(read(ROWS + "Total,15,24\n", "--skip 3")) == {"footer": [6], "left_out": [3]}
+
+
+def test_pandas_description_is_the_footer():
+    description = pd.read_csv(io.StringIO(ROWS), names=["x", "y"]).describe().to_csv(header=False)
+    assert unused(read(ROWS + description)) == {"footer": list(range(6, 14))}
+
+
+def test_statistics_of_replicates_may_repeat_their_x():
+    block = "a,{0},{0}.1\nb,{0},{0}.3\nMean,{0},{0}.2\nSD,{0},0.14\n"
+    assert read(block.format(1) + block.format(2)).y.tolist() == [1.1, 1.3, 2.1, 2.3]
+
+
+def test_a_letter_that_flags_a_number_stays_on_a_label():
+    table = read(ROWS.replace("4.9", "4.9e") + "Average,3.75,6\n", "--strip e")
+    assert table.y.tolist() == [3.1, 4.9, 7.2, 8.8]
