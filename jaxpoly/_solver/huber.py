@@ -23,7 +23,7 @@ USUAL_ROUNDS, MOST_ROUNDS = 60, 5000  # most fits take 30
 
 # Powers of the dtype's epsilon.
 CONVERGED = 0.65  # a smaller step, relative to the edge, is the last
-NEGLIGIBLE = 0.75  # a smaller residual, relative to the spread of y, is none
+NEGLIGIBLE = 0.75  # a smaller residual, relative to y's median absolute deviation, is none
 
 
 class _Data(NamedTuple):
@@ -48,13 +48,13 @@ def huber(
     solution, basis, eps = solved.solution, at_the_points(xp, solved), xp.epsilon(solved.y)
     root = 1.0 if points.weight is None else xp.safe_sqrt(points.weight)
     distance = xp.constant(zeroed(xp, points.present, xp.abs(points.series.y - median_y) * root))
-    spread = xp.median(distance, distance > 0)
+    mad, spread = xp.median(distance, points.present), xp.median(distance, distance > 0)
     data = _Data(
         solved.y * root,
         basis * root,
         xp.stack(solution.inverse_norms),
         _sets_scale(xp, points, median_y, distance, spread),
-        eps**NEGLIGIBLE * spread + eps * xp.abs(median_y),
+        eps**NEGLIGIBLE * mad + eps * xp.abs(median_y),
         ~solved.ok,
     )
 
@@ -69,9 +69,11 @@ def huber(
         return amounts + step, done
 
     rounds = MOST_ROUNDS if patient else USUAL_ROUNDS
-    amounts = xp.fixed_point(round_, xp.stack(solution.amounts), data, rounds)
+    # Where most y are equal, the rounds start from that value, which may well be the answer.
+    start = xp.where(mad > 0, xp.stack(solution.amounts), 0.0)
+    amounts = xp.fixed_point(round_, start, data, rounds)
     # Where the edge shrinks to 0 the rounds never quite end, but the curve has long stopped moving.
-    converged = round_(amounts, data, eps**0.5 * spread if patient else 0)[1]
+    converged = round_(amounts, data, eps**0.5 * mad if patient else 0)[1]
     fitted, _, edge = _pulled_in(xp, amounts, data)
     residual = solved.y - xp.combine(amounts, basis)
     robust = solved._replace(

@@ -18,9 +18,10 @@ Test = Callable[[float, np.ndarray], bool]  # whether a value is some statistic 
 
 
 def is_sum(value: float, parts: np.ndarray) -> bool:
-    rounding = len(parts) ** 0.5 * last_digit(parts) + last_digit(value) / 2
-    allowed = min(rounding, ROUNDED_SUM * abs(value)) + EXACT * np.abs(parts).sum()
-    return abs(parts.sum() - value) <= allowed
+    miss = abs(parts.sum() - value) - EXACT * np.abs(parts).sum()
+    return miss <= ROUNDED_SUM * abs(value) and (
+        miss <= len(parts) ** 0.5 * last_digit(parts) + last_digit(value) / 2
+    )
 
 
 def is_total(value: float, parts: np.ndarray) -> bool:
@@ -115,6 +116,7 @@ def _label(text: str) -> Label:
     return Label(text, test, _is(_PLAIN, text))
 
 
+@functools.lru_cache
 def _is(words: str, text: str) -> bool:
     return bool(re.fullmatch(_whole(words), text))
 

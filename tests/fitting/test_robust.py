@@ -81,7 +81,8 @@ def test_intervals_cover_with_and_without_outliers(points, degree, wild, absolut
 
 @pytest.mark.parametrize("level", [0, 5, 1e9])
 @pytest.mark.parametrize(
-    "points, spikes", [(8, {5: 4}), (10, {7: 99, 9: 99}), (30, {0: 4, 11: -1e4, 29: 70})]
+    "points, spikes",
+    [(8, {5: 4}), (10, {7: 99, 9: 99}), (12, {0: 1e36}), (30, {0: 4, 11: -1e4, 29: 70})],
 )
 def test_a_few_spikes_on_flat_readings_leave_them_flat(level, points, spikes):
     y = np.full(points, float(level))
