@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from jaxpoly._runtime import checks, labels, numpy_ops
+from jaxpoly._runtime import checks, labels
 from jaxpoly._runtime.arrays import as_floats, is_concrete, on_host, rules
 from jaxpoly._runtime.routes import each_series
 from jaxpoly._solver.points import is_present
@@ -18,7 +18,7 @@ class Data(NamedTuple):
     x: Array
     y: Array
     precision: Array | None  # 1 / sigma
-    ridge: Array | None = None
+    ridge: Array | None
 
 
 def features(x: ArrayLike, degree: int) -> Array:
@@ -115,31 +115,24 @@ def loss_arguments(
         series[2] = None if sigma is None else checks.deviations(xp, series[2])
         batch = checks.series_shape(*series)
         _check_coef(terms, batch)
-        if not batch and all(map(is_concrete, series)):
-            _check_values(*[a if a is None else on_host(a) for a in series])  # type: ignore[arg-type]
-    data = Data(*each_series(_without_gaps, (), xp, series, ()))
-    return xp, terms, data._replace(ridge=penalty), step
-
-
-def _check_values(x: Array, y: Array, sigma: Array | None) -> None:
-    if not _surely_complete(numpy_ops, x, y, sigma):
-        seen = np.broadcast_arrays(x, y, 1.0 if sigma is None else sigma)
-        checks.check_values(*seen, is_present(np, *seen))  # type: ignore[call-arg]
-
-
-def _surely_complete(xp: Namespace, x: Array, y: Array, sigma: Array | None) -> bool:
-    usable = sigma is None or xp.surely((sigma > 0) & (sigma < np.inf))
-    return usable and xp.surely_finite(x, y)
+        return xp, terms, Data(*_without_gaps(xp, bool(batch), *series), penalty), step
 
 
 def _without_gaps(
-    xp: Namespace, x: Array, y: Array, sigma: Array | None
+    xp: Namespace, is_batch: bool, x: Array, y: Array, sigma: Array | None
 ) -> tuple[Array, Array, Array | None]:
-    if _surely_complete(xp, x, y, sigma):
+    if xp.surely_finite(x, y) and (sigma is None or xp.surely((sigma > 0) & (sigma < np.inf))):
         return x, y, None if sigma is None else 1 / sigma
     given = x, y, xp.like(1, y) if sigma is None else sigma
-    present = is_present(xp, *given)
-    sigma = xp.where(present, xp.where(given[2] > 0, given[2], xp.nan), 1)
+    if not is_batch and all(map(is_concrete, given)):
+        seen = np.broadcast_arrays(*map(on_host, given))
+        checks.check_values(*seen, is_present(np, *seen))  # type: ignore[call-arg]
+    return each_series(_zero_at_gaps, (), xp, given, ())
+
+
+def _zero_at_gaps(xp: Namespace, x: Array, y: Array, sigma: Array) -> tuple[Array, Array, Array]:
+    present = is_present(xp, x, y, sigma)
+    sigma = xp.where(present, xp.where(sigma > 0, sigma, xp.nan), 1)
     return xp.where(present, x, 0), xp.where(present, y, 0), present / sigma
 
 
