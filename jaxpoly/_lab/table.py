@@ -87,7 +87,9 @@ def _least(rows: list[Row]) -> Row | None:
 
 def _wins(row: Row, rival: Row) -> bool:
     """Whether its mse is lower by more than two standard errors."""
-    margin = 2 * math.hypot(row["mse_se"], rival["mse_se"]) + EQUAL * row["mse"]
+    # A lower bound's bar is wide because the figure may be higher, which would not help the rival.
+    rival_se = 0 if rival["status"] == "heavy-tailed" else rival["mse_se"]
+    margin = 2 * math.hypot(row["mse_se"], rival_se) + EQUAL * row["mse"]
     return rival["mse"] == math.inf or rival["mse"] - row["mse"] > margin
 
 

@@ -18,7 +18,7 @@ NORMAL_MEDIAN = 0.6744897501960817  # of |z|, which turns a median residual into
 STRAYS = 1 / 8  # of the points: if no more differ from a value that the rest share, they are wild
 FEWEST_OTHERS = 3  # and so they are if there are fewer than this
 WILD = 10  # or if they differ by this many times a shared value that is not 0, as -9999 does
-ROUNDING = 16  # times the least edge: a residual within this is a point that the curve meets
+MEETS = 16  # times the rounding: the curve meets a point whose residual is within this
 USUAL_ROUNDS, MOST_ROUNDS = 60, 5000  # most fits take 30
 
 # Powers of the dtype's epsilon.
@@ -32,7 +32,8 @@ class _Data(NamedTuple):
     y: Array
     basis: Array
     inverse_norms: Array
-    sets_scale: Array | None  # the points whose median residual sets the edge
+    present: Array | None
+    edge_ratio: Array  # to the median |residual|
     least_edge: Array
     failed: Array  # whether least squares did, so that there is nothing to iterate on
 
@@ -49,12 +50,17 @@ def huber(
     root = 1.0 if points.weight is None else xp.safe_sqrt(points.weight)
     distance = xp.constant(zeroed(xp, points.present, xp.abs(points.series.y - median_y) * root))
     mad, spread = xp.median(distance, points.present), xp.median(distance, distance > 0)
+    # The last term only stops the edge from underflowing where most y are 0.
+    rounding = eps**NEGLIGIBLE * mad + eps * xp.abs(median_y) + eps**3 * spread
+    noise = _noise_beside_ties(xp, points, median_y, distance, spread)
     data = _Data(
         solved.y * root,
         basis * root,
         xp.stack(solution.inverse_norms),
-        _sets_scale(xp, points, median_y, distance, spread),
-        eps**NEGLIGIBLE * mad + eps * xp.abs(median_y),
+        points.present,
+        # Where most y are equal the median residual heads for 0, and this gets it there sooner.
+        xp.like(xp.where(mad == 0, 0.25, 1.0), mad) * EDGE / NORMAL_MEDIAN,
+        xp.maximum(rounding, EDGE / NORMAL_MEDIAN * noise),
         ~solved.ok,
     )
 
@@ -69,9 +75,7 @@ def huber(
         return amounts + step, done
 
     rounds = MOST_ROUNDS if patient else USUAL_ROUNDS
-    # Where most y are equal, the rounds start from that value, which may well be the answer.
-    start = xp.where(mad > 0, xp.stack(solution.amounts), 0.0)
-    amounts = xp.fixed_point(round_, start, data, rounds)
+    amounts = xp.fixed_point(round_, xp.stack(solution.amounts), data, rounds)
     # Where the edge shrinks to 0 the rounds never quite end, but the curve has long stopped moving.
     converged = round_(amounts, data, eps**0.5 * mad if patient else 0)[1]
     fitted, _, edge = _pulled_in(xp, amounts, data)
@@ -81,36 +85,33 @@ def huber(
         ok=solved.ok & converged & (edge < math.inf),
     )
     sizes = zeroed(xp, points.present, xp.abs(data.y - fitted))
-    return robust, _scatter(xp, model, points, sizes, edge, data.least_edge, spread)
+    return robust, _scatter(xp, model, points, sizes, edge, rounding, spread)
 
 
-def _sets_scale(
+def _noise_beside_ties(
     xp: Namespace, points: Points, median_y: Array, distance: Array, spread: Array
-) -> Array | None:
-    """All the points, unless half of them have the same y, as dry days or coarse readings do.
+) -> Array:
+    """A typical |residual| where half of y are equal, as dry days or coarse readings are; else 0.
 
-    The median residual would then shrink to 0, so the nearer half of the other points take over,
-    unless those are wild. `distance` is from the median y, and `spread` is the median of the
-    distances that are not 0.
+    The median residual says nothing there, so this is the lower quartile of the other points'
+    distances, unless those points are wild. `distance` is from the median y, and `spread` is the
+    median of the distances that are not 0.
     """
     (others,) = xp.counts(distance > 0)
-    many = xp.like(others, spread) > STRAYS * xp.like(points.used, spread)
-    is_noise = (
-        many & (others >= FEWEST_OTHERS) & ((median_y == 0) | (spread < WILD * xp.abs(median_y)))
-    )
-    mostly_tied = (2 * others <= points.used) & is_noise
-    if xp.surely(~mostly_tied):
-        return points.present
-    present = True if points.present is None else points.present
-    return xp.where(mostly_tied, (distance > 0) & (distance <= spread), present)
+    fraction = xp.like(others, spread) / xp.like(xp.maximum(points.used, 1), spread)
+    near = (median_y == 0) | (spread < WILD * xp.abs(median_y))
+    is_noise = (others >= FEWEST_OTHERS) & (fraction > STRAYS) & (fraction <= 0.5) & near
+    if xp.surely(~is_noise):
+        return 0 * spread
+    return xp.where(is_noise, xp.median(distance, (distance > 0) & (distance <= spread)), 0.0)
 
 
 def _pulled_in(xp: Namespace, amounts: Array, data: _Data) -> tuple[Array, Array, Array]:
     """The fitted values, the residuals clipped to ± the edge, and the edge."""
     fitted = xp.combine(amounts, data.basis)
     residual = data.y - fitted
-    scale = xp.median(xp.abs(residual), data.sets_scale) / NORMAL_MEDIAN
-    edge = xp.maximum(EDGE * scale, data.least_edge)
+    typical = xp.median(xp.abs(residual), data.present)
+    edge = xp.maximum(data.edge_ratio * typical, data.least_edge)
     return fitted, xp.minimum(xp.maximum(residual, -edge), edge), edge
 
 
@@ -135,15 +136,15 @@ def _scatter(
     points: Points,
     sizes: Array,
     edge: Array,
-    least_edge: Array,
+    rounding: Array,
     spread: Array,
 ) -> Array:
     """Huber's K ‖ψ‖ / mean(ψ′), where ψ is the clipped residual. `sizes` are the |residuals|."""
     # A curve that meets most points exactly leaves only the others to show the noise. A miss
     # counts for no more than the spread of y, so that one wild point cannot set the errors.
-    collapsed = edge <= ROUNDING * least_edge
+    collapsed = edge <= MEETS * rounding
     if not xp.surely(~collapsed):
-        missed = xp.minimum(xp.median(sizes, sizes > ROUNDING * least_edge), spread)
+        missed = xp.minimum(xp.median(sizes, sizes > MEETS * rounding), spread)
         edge = xp.where(collapsed, xp.maximum(edge, EDGE / NORMAL_MEDIAN * missed), edge)
     # With few points to an unknown, the curve bends toward half of them and shrinks the median
     # residual. 95% intervals then covered 89% of the time, and with fewer still, never.

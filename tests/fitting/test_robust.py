@@ -82,7 +82,13 @@ def test_intervals_cover_with_and_without_outliers(points, degree, wild, absolut
 @pytest.mark.parametrize("level", [0, 5, 1e9])
 @pytest.mark.parametrize(
     "points, spikes",
-    [(8, {5: 4}), (10, {7: 99, 9: 99}), (12, {0: 1e36}), (30, {0: 4, 11: -1e4, 29: 70})],
+    [
+        (8, {5: 4}),
+        (10, {7: 99, 9: 99}),
+        (12, {0: 1e36}),
+        (6, {2: 4, 3: 4}),
+        (30, {0: 4, 11: -1e4, 29: 70}),
+    ],
 )
 def test_a_few_spikes_on_flat_readings_leave_them_flat(level, points, spikes):
     y = np.full(points, float(level))
@@ -90,6 +96,11 @@ def test_a_few_spikes_on_flat_readings_leave_them_flat(level, points, spikes):
     fit = jp.fit(np.arange(points), y, 1, robust=True)
     assert_allclose(fit.coef, [level, 0], rtol=1e-14, atol=1e-6)
     assert np.all(fit.stderr > 1e-3)
+
+
+def test_many_equal_blanks_do_not_flatten_the_few_standards():
+    x = np.r_[np.zeros(8), 1, 2]
+    assert_allclose(jp.fit(x, 2 * x, 1, robust=True).coef, [0, 2], atol=1e-12)
 
 
 def test_many_markers_on_a_steady_reading_are_wild():
@@ -119,6 +130,11 @@ def test_rainfall_gets_a_slope_whose_interval_covers(dry):
     rain = rng.exponential(5, (600, 120)).round(1) * (rng.random((600, 120)) > dry)
     fits = jp.fit(x, rain, 1, robust=True)
     assert fits.ok.all() and fits.stderr[:, 1].min() > 1e-4 and covered(fits.deriv(), 0.0) > 0.92
+
+
+def test_the_scale_cannot_collapse_on_to_the_wet_days_either():
+    fit = jp.fit(range(12), [0, 2.9, 1, 0, 2.5, 0, 1, 0, 0, 0, 0, 5.7], 0, robust=True)
+    assert 0 < fit.coef[0] < 1 and fit.stderr[0] > 0.2
 
 
 def test_ties_are_treated_alike_in_any_unit_and_on_every_route(x64):
