@@ -99,10 +99,11 @@ def _noise_beside_ties(
     """
     (others,) = xp.counts(distance > 0)
     fraction = xp.like(others, spread) / xp.like(xp.maximum(points.used, 1), spread)
-    near = (median_y == 0) | (spread < WILD * xp.abs(median_y))
-    is_noise = (others >= FEWEST_OTHERS) & (fraction > STRAYS) & (fraction <= 0.5) & near
+    is_noise = (others >= FEWEST_OTHERS) & (fraction > STRAYS) & (fraction <= 0.5)
     if xp.surely(~is_noise):
         return 0 * spread
+    unweighted = xp.median(xp.abs(points.series.y - median_y), distance > 0)
+    is_noise = is_noise & ((median_y == 0) | (unweighted < WILD * xp.abs(median_y)))
     return xp.where(is_noise, xp.median(distance, (distance > 0) & (distance <= spread)), 0.0)
 
 

@@ -103,9 +103,10 @@ def test_many_equal_blanks_do_not_flatten_the_few_standards():
     assert_allclose(jp.fit(x, 2 * x, 1, robust=True).coef, [0, 2], atol=1e-12)
 
 
-def test_many_markers_on_a_steady_reading_are_wild():
+@pytest.mark.parametrize("sigma", [None, np.where(X == 0, 0.01, 1)])
+def test_many_markers_on_a_steady_reading_are_wild(sigma):
     y = np.where(np.arange(24) % 5 == 4, -9999, 20.5)
-    assert_allclose(jp.fit(X, y, 1, robust=True).coef, [20.5, 0], atol=1e-6)
+    assert_allclose(jp.fit(X, y, 1, sigma=sigma, robust=True).coef, [20.5, 0], atol=1e-6)
 
 
 def test_the_errors_of_exact_data_do_not_grow_with_an_outlier():
