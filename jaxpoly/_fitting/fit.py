@@ -53,8 +53,10 @@ def fit(
     arguments.require(summary.ok, problem)
     if robust and absolute_sigma:
         summary = of_each(curve.with_robust_errors, (), summary)
-    options = Options(model.powers, absolute_sigma, robust, problem.epoch)
-    return Fit(summary, options._replace(durations=problem.durations))
+    options = Options(
+        model.powers, absolute_sigma, robust, problem.epoch, durations=problem.durations
+    )
+    return Fit(summary, options)
 
 
 @functools.cache

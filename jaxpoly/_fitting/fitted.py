@@ -163,7 +163,7 @@ class Fit:
         """The integral from `lbnd` to x, taken m times, with its uncertainties.
 
         An `lbnd` too far from the data raises `ValueError`: the area up to them would be so large
-        that the area under them were lost in its rounding.
+        that its rounding would swamp the area under them.
 
         >>> import jaxpoly as jp
         >>> float(jp.fit([0, 1, 2], [1, 3, 5], 1).integ(lbnd=1)(2).round(9))

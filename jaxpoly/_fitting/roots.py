@@ -26,18 +26,13 @@ def roots_within(function: Function, edges: np.ndarray, values: np.ndarray) -> n
     edges, signs = np.broadcast_to(edges, values.shape), np.sign(values)
     roots = np.full(values[1:].shape, np.nan)
     k, lane = np.nonzero(signs[:-1] * signs[1:] < 0)
-    bracket = edges[k, lane], edges[k + 1, lane], values[k, lane], values[k + 1, lane]
-    roots[k, lane] = root_between(some_lanes(function, lane), *bracket)
+    if len(lane):
+        bracket = np.stack(
+            [edges[k, lane], edges[k + 1, lane], values[k, lane], values[k + 1, lane]]
+        )
+        own = some_lanes(function, lane)
+        roots[k, lane] = numpy_ops.fixed_point(_step, bracket, own, MOST_STEPS)[1]
     return roots
-
-
-def root_between(
-    function: Function, a: np.ndarray, b: np.ndarray, at_a: np.ndarray, at_b: np.ndarray
-) -> np.ndarray:
-    """A root in each lane, where the function has opposite signs at a and b."""
-    if not len(a):
-        return a
-    return numpy_ops.fixed_point(_step, np.stack([a, b, at_a, at_b]), function, MOST_STEPS)[1]
 
 
 def _step(state: np.ndarray, function: Function) -> tuple[np.ndarray, np.ndarray]:

@@ -41,7 +41,7 @@ class Options(NamedTuple):
     robust: bool
     epoch: np.datetime64 | None
     derived: bool = False  # a derivative or an integral
-    durations: bool = False  # whether x was, and is now days
+    durations: bool = False  # whether x was given as durations, and so counts days
 
 
 def as_plain(fit: Summary, options: Options) -> Plain:

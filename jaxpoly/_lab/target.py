@@ -40,7 +40,7 @@ class Function:
     def may_mix_x(self) -> bool:
         """It is traced at one x, where `x.mean()` is x, so any reduction calls for a check."""
         return not isinstance(self.function, Fit) and any(
-            str(part).startswith(("reduce", "cum")) for part in self.traced.numbers
+            str(part).startswith(("reduce", "cum")) for part in self.traced.fingerprint
         )
 
     def __call__(self, xp: ModuleType, x: Array) -> Array:

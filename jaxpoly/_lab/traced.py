@@ -44,7 +44,7 @@ class Traced:
         self._jaxpr, self.result = in_background(trace)
         self._tables: list[np.ndarray] = []  # the NumPy arrays that it closes over
         self._seen: dict[int, int] = {}  # inner jaxprs, each described once however often called
-        self.numbers: list[Hashable] = []  # and the names of its operations, as plain data
+        self.fingerprint: list[Hashable] = []  # its numbers, and the names of its operations
         self._key = self._describe(self._jaxpr)
         self._hash, self._contents = hash(self._key), list(map(_digest, self._tables))
 
@@ -81,7 +81,7 @@ class Traced:
         if isinstance(part, np.ndarray | jax.Array | float):
             return self._array(part)
         if isinstance(part, int):
-            self.numbers.append(part)
+            self.fingerprint.append(part)
         # A callback is among these. It is equal only to itself, and Python runs it afresh.
         return part if isinstance(part, Hashable) else object()
 
@@ -102,7 +102,7 @@ class Traced:
             if name in _CUSTOM_DERIVATIVES:
                 params = {"call": params["call_jaxpr"]}
             described = self._describe(params), names([*equation.invars, *equation.outvars])
-            self.numbers.append(name)
+            self.fingerprint.append(name)
             lines.append((equation.primitive, described))
         return *lines, names(list(jaxpr.outvars))
 
@@ -113,7 +113,7 @@ class Traced:
             array = np.asarray(value)
         if not isinstance(value, jax.Array | np.generic | int | float | complex):
             self._tables.append(array)
-        self.numbers.append(digest := _digest(array))
+        self.fingerprint.append(digest := _digest(array))
         return array.dtype, array.shape, digest
 
 
@@ -132,7 +132,7 @@ def traced_twice(function: Callable, *shapes: jax.ShapeDtypeStruct, x64: bool = 
     """
     before = generator_states()
     first, second = (Traced(function, *shapes, x64=x64) for _ in range(2))
-    if first.numbers != second.numbers or generator_states() != before:
+    if first.fingerprint != second.fingerprint or generator_states() != before:
         raise Unrepeatable
     return first
 

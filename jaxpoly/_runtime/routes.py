@@ -50,7 +50,7 @@ class Problem(NamedTuple):
     series: Series
     batch: tuple[int, ...]  # the broadcast shape of the leading axes
     epoch: np.datetime64 | None = None  # if x was dates
-    durations: bool = False  # whether x was
+    durations: bool = False  # whether x was given as durations
 
 
 class Attempt(NamedTuple):

@@ -1,8 +1,8 @@
 """Huber's M-estimate, which gives a point far from the curve no more pull than one at the edge.
 
 Each round pulls such points in to the edge and projects again, on the basis that least squares has
-already built. P. J. Huber (1981), Robust Statistics: section 7.8 has these "modified residuals" and
-the reweighted rounds that hasten them, and section 7.6 the covariance.
+already built. P. J. Huber (1981), Robust Statistics: section 7.8 has these "modified residuals",
+and section 7.6 the covariance.
 """
 
 import math

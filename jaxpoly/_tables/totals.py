@@ -88,10 +88,15 @@ def labelled_summaries(
     unlabelled_groups = _grouping(found | np.isin(np.arange(len(y)), list(labels)), x)
     for named in by_name.values():
         test = labels[named[0]].test
-        if all(parts_of(row, unlabelled_groups) is not None for row in named):
+        parts = []
+        for row in named:
+            if (group := parts_of(row, unlabelled_groups)) is None:
+                break
+            parts.append(group)
+        if len(parts) == len(named):
             found[named] = True
-            for row in named:
-                numbers.require_agreement(test, row, parts_of(row, unlabelled_groups))  # type: ignore[arg-type]
+            for row, group in zip(named, parts, strict=True):
+                numbers.require_agreement(test, row, group)
         elif test is is_total and _stands_out(values, named[0], may_be_data).all():
             raise _refusal(rows.lines[named[0]], "looks like a total, but does not add up")
     data_groups = _grouping(found, x)
