@@ -1,8 +1,8 @@
 """The types that every layer shares."""
 
-from collections.abc import Sequence
-from types import ModuleType
-from typing import TypeAlias
+import builtins
+from collections.abc import Callable
+from typing import Any, TypeAlias
 
 import jax
 import numpy as np
@@ -10,11 +10,8 @@ import numpy as np
 # Whichever the caller passed.
 Array: TypeAlias = jax.Array | np.ndarray
 
-# A lone series may have a plain number where a batch has an array.
-Number: TypeAlias = Array | float
+# Python's own `abs`. A type checker cannot tell what it makes of an `Array`.
+abs: Callable[[Any], Any] = builtins.abs
 
-# Arrays of one shape, indexed by k: a sequence of them, or one array with k as its first axis.
-Stack: TypeAlias = Sequence[Array] | Array
-
-# What the mathematics computes with: `_runtime.numpy_ops` or `_runtime.jax_ops`.
-Namespace: TypeAlias = ModuleType
+# A pytree of arrays.
+Tree: TypeAlias = Any

@@ -5,7 +5,8 @@ from pathlib import Path
 import hypothesis
 import jax
 import pytest
-from effort import Compiler, Effort
+
+from jaxpoly._runtime import compiling
 
 hypothesis.settings.register_profile(
     "quick", derandomize=True, deadline=None, max_examples=40, database=None
@@ -16,23 +17,36 @@ jax.config.update("jax_numpy_dtype_promotion", "strict")
 jax.config.update("jax_traceback_in_locations_limit", 0)  # only a profiler would read them
 gc.set_threshold(100_000, 50, 100)  # tracing makes many objects, and little garbage
 
-COMPILER = Compiler()
-
 
 def pytest_configure(config):
-    config.addinivalue_line("markers", "real_compiler: compile as for users; see effort.py")
-    config.addinivalue_line("markers", "many_trials: compile with light optimisation")
+    config.addinivalue_line("markers", "real_compiler: its subject is rounding, or it runs long")
+
+
+def is_optimised(test):
+    return test.get_closest_marker("real_compiler") is not None
 
 
 def pytest_collection_modifyitems(items):
-    """The best programs are compiled first, and serve the later tests too."""
-    items.sort(key=Effort.of, reverse=True)
+    """Optimised programs are compiled first, so that no test finds a lesser one in a cache."""
+    items.sort(key=is_optimised, reverse=True)
 
 
-@pytest.hookimpl(wrapper=True)
-def pytest_runtest_protocol(item):
-    with COMPILER.working_with(Effort.of(item)):
-        return (yield)
+def pytest_runtest_setup(item):
+    """Compiling takes most of the suite's time, and is quicker without optimisation."""
+    jax.config.update("jax_disable_most_optimizations", not is_optimised(item))
+
+
+@pytest.fixture
+def compile_at_once(monkeypatch):
+    """A large NumPy batch takes the compiled route on its first call, as on its hundredth."""
+    monkeypatch.setattr(compiling, "WORTH_COMPILING", 0)
+
+
+@pytest.fixture(params=["first call", "repeated"])
+def either_route(request):
+    """Run a test on large NumPy batches both ways."""
+    if request.param == "repeated":
+        request.getfixturevalue("compile_at_once")
 
 
 @pytest.fixture

@@ -9,8 +9,8 @@ ROOT = Path(__file__).parents[1]
 LAYERS = [
     "_types",
     "_text",
-    "_solver",
     "_runtime",
+    "_solver",
     "_textbook _fitting",
     "_lab learners",
     "plot _tables",

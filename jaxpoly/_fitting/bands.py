@@ -1,37 +1,34 @@
-"""Confidence and prediction bands, in NumPy."""
+"""Confidence and prediction bands, in NumPy, from the summary of one series."""
 
 import numbers
 from typing import NamedTuple
 
 import numpy as np
 
-from jaxpoly._fitting import curve
-from jaxpoly._runtime import numpy_ops
-from jaxpoly._solver import newton, sigmas
+from jaxpoly._fitting import statistics
+from jaxpoly._solver import sigmas
+from jaxpoly._solver.arithmetic import norm
+from jaxpoly._solver.points import relative_to
 from jaxpoly._solver.summary import Summary
-from jaxpoly._types import Array, Namespace
+from jaxpoly._types import Array
 
 
-class How(NamedTuple):
+class Request(NamedTuple):
+    """Which band is wanted."""
+
     absolute_sigma: bool
     level: float
     kind: str
 
 
 class Band(NamedTuple):
-    """All that it takes to find a band's half-width at any u."""
+    """The half-width at u is `width` · √(Σₖ qₖ(u)² + noise(u)²)."""
 
-    form: newton.Newton
-    width: np.ndarray  # the quantile, times the deviation of a y of weight 1; NaN if unknown
-    noise: sigmas.Profile | np.ndarray  # a new point's sigma, over that of weight 1
-
-    def half_width(self, u: Array) -> np.ndarray:
-        noise = self.noise
-        noise = sigmas.sigma_at(noise, u) if isinstance(noise, sigmas.Profile) else noise
-        return self.width * numpy_ops.length(np.asarray(newton.rows_at(self.form, u)), noise)
+    width: np.ndarray  # the quantile times s; NaN if s is unknown
+    noise: sigmas.Profile | np.ndarray  # a new point's sigma over `fit.unit`; 0 for confidence
 
 
-def checked(absolute_sigma: bool, level: object, kind: object, derived: bool) -> How:
+def request(absolute_sigma: bool, level: object, kind: object, derived: bool) -> Request:
     if not isinstance(kind, str) or kind not in ("confidence", "prediction"):
         raise ValueError(f"kind must be 'confidence' or 'prediction', not {kind!r}")
     is_number = isinstance(level, numbers.Real) or getattr(level, "shape", None) == ()
@@ -39,48 +36,49 @@ def checked(absolute_sigma: bool, level: object, kind: object, derived: bool) ->
         raise ValueError(f"level must lie between 0 and 1, as 0.95 does, not {level!r}")
     if derived and kind == "prediction":
         raise ValueError("a derivative or an integral has no new points: pass kind='confidence'")
-    return How(absolute_sigma, float(level), kind)  # type: ignore[arg-type]
+    return Request(absolute_sigma, float(level), kind)  # type: ignore[arg-type]
 
 
-def band(how: How, fit: Summary) -> Band:
-    """Student's t, or the normal if sigma is absolute."""
+def band(wanted: Request, fit: Summary) -> Band:
+    """The quantile is Student's, or the normal's if sigma is absolute."""
     from scipy import special  # slow to import, and needed only here
 
-    absolute, level, kind = how
-    sd, known = curve.spread(absolute, numpy_ops, fit)
+    absolute, level, kind = wanted
+    s, known = statistics.unit_noise(absolute, fit)
     dof, tail = np.inf if absolute else fit.dof, (1 + level) / 2
     if np.size(dof) > 1:  # series mostly share their dof, and a quantile costs more than a fit
         dofs, which = np.unique(dof, return_inverse=True)
         quantile = special.stdtrit(dofs.astype(float), tail)[which]
     else:
         quantile = special.stdtrit(np.float64(dof), tail)
-    noise = np.full_like(fit.unit, kind == "prediction")
+    width = np.where(known, quantile * s, np.nan)
     if kind == "prediction" and fit.sigmas is not None:
-        noise = sigmas.profile(fit.sigmas)  # type: ignore[assignment]
-    return Band(fit.curve.form, np.where(known, quantile * sd, np.nan), noise)
+        return Band(width, sigmas.profile(fit.sigmas))
+    return Band(width, np.full_like(fit.unit, kind == "prediction"))
 
 
 def bounds(
-    how: How,
-    xp: Namespace,
+    wanted: Request,
     fit: Summary,
     x: np.ndarray,
     x_low: np.ndarray | None,
     sigma: np.ndarray | None = None,
 ) -> tuple[Array, Array]:
-    """`sigma` is the new point's own."""
-    around = band(how, fit if sigma is None else fit._replace(sigmas=None))
-    around = around if sigma is None else around._replace(noise=sigma / fit.unit)
-    centre = curve.values(xp, fit, x, x_low)
-    half = around.half_width(curve.relative(xp, fit, x, x_low))
+    """The lower and upper edges of the band at x. `sigma` is the new point's own."""
+    u = relative_to(fit.origin, x, x_low)
+    width, noise = band(wanted, fit if sigma is None else fit._replace(sigmas=None))
+    if sigma is not None:
+        noise = sigma / fit.unit
+    elif isinstance(noise, sigmas.Profile):
+        noise = sigmas.sigma_at(noise, u)
+    error = norm(statistics.orthonormal_at(fit, u))
+    half = width * (np.hypot(error, noise) if wanted.kind == "prediction" else error)
+    centre = statistics.values(fit, x, x_low)
     return centre - half, centre + half
 
 
-def noise_sd(
-    absolute: bool, xp: Namespace, fit: Summary, x: np.ndarray, x_low: np.ndarray | None
-) -> np.ndarray:
+def noise_sd(absolute: bool, fit: Summary, x: np.ndarray, x_low: np.ndarray | None) -> np.ndarray:
     """The standard deviation of a new y at x."""
-    sd, known = curve.spread(absolute, xp, fit)
-    u = curve.relative(xp, fit, x, x_low)
-    share = 1 + 0 * u if fit.sigmas is None else sigmas.sigma_at(sigmas.profile(fit.sigmas), u)
-    return np.where(known, sd * share, np.nan)
+    (s, known), u = statistics.unit_noise(absolute, fit), relative_to(fit.origin, x, x_low)
+    ratio = 1 + 0 * u if fit.sigmas is None else sigmas.sigma_at(sigmas.profile(fit.sigmas), u)
+    return np.where(known, s * ratio, np.nan)

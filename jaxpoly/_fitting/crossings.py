@@ -1,4 +1,4 @@
-"""Where a curve equals y, and where its band does. In NumPy, with a curve and a y in each lane.
+"""Where a curve equals y, and where its band does. In NumPy, with the batch along the last axis.
 
 The interval is every x around the answer whose band holds y. C. Eisenhart (1939), The
 interpretation of certain regression methods and their use in biological and industrial research,
@@ -11,77 +11,82 @@ import numpy as np
 
 from jaxpoly._fitting.bands import Band
 from jaxpoly._fitting.roots import roots_within
-from jaxpoly._runtime import numpy_ops
-from jaxpoly._solver import newton, sigmas
+from jaxpoly._runtime.loops import fixed_point
+from jaxpoly._solver import sigmas
+from jaxpoly._solver.arithmetic import norm
+from jaxpoly._solver.newton import NewtonBasis, horner
 from jaxpoly._types import Array
 
-ROUNDING = 16 * np.finfo(float).eps  # of the curve's height: a miss of this much is a touch
+ROUNDING = 16 * np.finfo(float).eps  # of the curve's height: a curve this near to y touches it
 ON_THE_BAND = 1e-13  # of its half-width: this near its edge, the search for a bound has arrived
 MOST_STEPS = 5000  # of that search; most take under ten
 
 
-class Miss(NamedTuple):
-    """By how much the curve, in Newton's form, misses y."""
+class Equation(NamedTuple):
+    """p(u) − y = 0. Calling it gives the left side."""
 
-    nodes: Array
-    gains: Array
-    coef: Array
+    basis: NewtonBasis
+    coef: Array  # of p, in that basis
     y: np.ndarray
 
     def __call__(self, u: np.ndarray) -> np.ndarray:
-        return np.asarray(newton.horner(self.nodes, self.gains, self.coef, u)) - self.y
+        return np.asarray(horner(self.basis, self.coef, u)) - self.y
 
 
 class _Derivative(NamedTuple):
-    """Of the curve, up to a positive factor."""
+    """Of p, up to a positive factor."""
 
-    miss: Miss
+    equation: Equation
     span: np.ndarray
     order: int
 
     def __call__(self, u: np.ndarray) -> np.ndarray:
-        return _taylor(self.miss, u, self.span, self.order)[-1]
+        return _taylor(self.equation.basis, self.equation.coef, u, self.span, self.order)[-1]
 
 
-class _Search(NamedTuple):
-    miss: Miss
+class Search(NamedTuple):
+    """For the edge of a band."""
+
+    equation: Equation
+    in_newton: Array  # the fit's orthonormal polynomials
     band: Band
     span: np.ndarray  # the width of the data, negative to search downward
 
 
-def crossings(miss: Miss, ends: np.ndarray) -> np.ndarray:
+def crossings(equation: Equation, ends: np.ndarray) -> np.ndarray:
     """Each u between the ends at which the curve equals y, among NaNs. A constant has both ends."""
-    edges = _monotonic_stretches(miss, ends)
-    misses = miss(edges)
-    misses[np.abs(misses) < ROUNDING * (np.abs(miss.y) + np.abs(miss.coef).sum(0))] = 0
-    touches = misses == 0
+    edges = _monotonic_stretches(equation, ends)
+    values = equation(edges)
+    values[np.abs(values) < ROUNDING * (np.abs(equation.y) + np.abs(equation.coef).sum(0))] = 0
+    touches = values == 0
     constant = touches.all(0) & (ends[1] > ends[0])
     # A run of touches is one crossing, but a constant must show as several.
-    touches[1:] &= misses[:-1] != 0
+    touches[1:] &= values[:-1] != 0
     touches[-1] |= constant
     found = np.where(touches, edges, np.nan)
-    found[:-1] = np.fmin(found[:-1], roots_within(miss, edges, misses))
+    found[:-1] = np.fmin(found[:-1], roots_within(equation, edges, values))
     return found
 
 
-def bounds(miss: Miss, band: Band, u: np.ndarray, span: np.ndarray) -> list[np.ndarray]:
+def bounds(search: Search, u: np.ndarray) -> list[np.ndarray]:
     """The nearest u on each side at which the band stops holding y, or an infinity."""
     found = []
     for direction in -1, 1:
-        search = _Search(miss, band, direction * np.where(span > 0, span, 1))
-        start = np.stack([u, 0 * u])
-        place, arrived = numpy_ops.fixed_point(_toward_bound, start, search, MOST_STEPS)
+        one_way = search._replace(span=direction * search.span)
+        place, arrived = fixed_point(_toward_bound, np.stack([u, 0 * u]), one_way, MOST_STEPS)
         found.append(np.where(arrived, place, np.nan))
     return found
 
 
-def _taylor(form: Miss | newton.Newton, u: np.ndarray, span: np.ndarray, order: int) -> np.ndarray:
+def _taylor(
+    basis: NewtonBasis, coef: Array, u: np.ndarray, span: np.ndarray, order: int
+) -> np.ndarray:
     """The coefficients of t⁰ to t^order in p(u + span·t), along a new first axis.
 
     This is Horner's rule on the Newton form, so it stays accurate where the data are dense, however
     large p grows elsewhere.
     """
-    nodes, gains, coef = form.nodes, form.gains, form.coef
+    nodes, gains = basis
     terms = np.zeros((order + 1, *np.broadcast_shapes(coef[0].shape, u.shape)))
     terms[0] = coef[-1]
     for k in reversed(range(len(coef) - 1)):
@@ -92,35 +97,35 @@ def _taylor(form: Miss | newton.Newton, u: np.ndarray, span: np.ndarray, order: 
     return terms
 
 
-def _monotonic_stretches(miss: Miss, ends: np.ndarray) -> np.ndarray:
+def _monotonic_stretches(equation: Equation, ends: np.ndarray) -> np.ndarray:
     """Rising u from end to end, between which the curve only rises or only falls.
 
     Each derivative is monotonic between the roots of the next, so they are found from the top down.
     """
-    edges = ends = ends + np.zeros(miss.coef.shape[-1])
-    for order in reversed(range(1, len(miss.coef) - 1)):
-        slope = _Derivative(miss, ends[1] - ends[0], order)
+    edges = ends = ends + np.zeros(equation.coef.shape[-1])
+    for order in reversed(range(1, len(equation.coef) - 1)):
+        slope = _Derivative(equation, ends[1] - ends[0], order)
         roots = roots_within(slope, edges, slope(edges))
         edges = np.concatenate([ends[:1], np.fmax(edges[:-1], roots), ends[1:]])
     return edges
 
 
-def _toward_bound(state: np.ndarray, search: _Search) -> tuple[np.ndarray, np.ndarray]:
+def _toward_bound(state: np.ndarray, search: Search) -> tuple[np.ndarray, np.ndarray]:
     """Take a step that cannot cross the band's edge. `state` is u, and whether it has arrived.
 
-    The band holds y while g = miss² − half-width² < 0. About u, g is a polynomial Σ gₖ tᵏ, which
+    The band holds y while g = (p − y)² − half-width² < 0. About u, g is a polynomial Σ gₖ tᵏ, which
     stays below 0 while h(t) = Σ max(gₖ, 0) tᵏ / −g₀ < 1, over k ≥ 1. No one term may pass 1, which
     limits t to some T. As h is convex, T / h(T) is then safe. Near the edge that is Newton's step.
     """
-    (u, _), (miss, band, span) = state, search
-    order = max(len(miss.coef) - 1, 1)
-    curve = _taylor(miss, u, span, order)
-    curve[0] -= miss.y
+    (u, _), (equation, in_newton, band, span) = state, search
+    order = max(len(equation.coef) - 1, 1)
+    curve = _taylor(equation.basis, equation.coef, u, span, order)
+    curve[0] -= equation.y
     noise, knot = _noise_ahead(band, u, span)
-    errors = np.zeros((order + 1, len(band.form.coef[0]) + 1, len(u)))
-    errors[:, 1:] = _taylor(band.form, u, span, order)
+    errors = np.zeros((order + 1, in_newton.shape[1] + 1, len(u)))
+    errors[:, 1:] = _taylor(equation.basis, in_newton, u, span, order)
     errors[:2, 0] = noise
-    size = numpy_ops.length(errors[0])  # divided out, so that squares do not overflow
+    size = norm(errors[0])  # divided out, so that squares do not overflow
     g = _squared((curve / (band.width * size))[:, None]) - _squared(errors / size)
 
     powers = np.arange(1, len(g))[:, None]

@@ -7,10 +7,9 @@ from collections.abc import Callable
 import jax
 import numpy as np
 
-from jaxpoly._fitting.storage import Options
-from jaxpoly._runtime import checks, dates, jax_ops, numpy_ops, pieces, routes
+from jaxpoly._fitting.storage import Settings
+from jaxpoly._runtime import checks, dates
 from jaxpoly._runtime.arrays import (
-    FLOAT64,
     Unwrapped,
     as_array,
     as_numbers,
@@ -21,27 +20,22 @@ from jaxpoly._runtime.arrays import (
     rules,
     working_type,
 )
-from jaxpoly._runtime.compiling import Tree
-from jaxpoly._runtime.rows import as_rows
+from jaxpoly._runtime.batch import as_rows, call, map_points, map_series
 from jaxpoly._solver.summary import Summary
-from jaxpoly._types import Array, Namespace
-
-PIECE = 2**16  # x at a time, for one fit, so that they stay in a cache
+from jaxpoly._types import Array, Tree
 
 
-def as_x(x: object, options: Options, name: str = "x") -> Unwrapped:
+def as_x(x: object, settings: Settings, name: str = "x") -> Unwrapped:
     """New x as numbers. A fit on times takes days, or its own kind of times; dates also as text."""
-    if type(x) is np.ndarray and x.dtype is FLOAT64:
-        return Unwrapped(x)
     given = dates.unwrapped_x(name, x)
-    times, kind, epoch = given.values, given.values.dtype.kind, options.epoch
-    if kind == "m" and options.durations:
+    times, kind, epoch = given.values, given.values.dtype.kind, settings.epoch
+    if kind == "m" and settings.durations:
         return Unwrapped(dates.in_days(name, np.asarray(times)))
     if kind in "MU" and epoch is not None:
         stamps = dates.from_iso(np.asarray(times)) if kind == "U" else np.asarray(times)
         return Unwrapped(dates.days_since(epoch, stamps))
     if kind in "Mm":
-        made_on = "durations" if options.durations else "numbers" if epoch is None else "dates"
+        made_on = "durations" if settings.durations else "numbers" if epoch is None else "dates"
         raise ValueError(
             f"{name} is {'dates' if kind == 'M' else 'durations'}, but the fit was made on "
             f"{made_on}: give the same kind"
@@ -49,8 +43,8 @@ def as_x(x: object, options: Options, name: str = "x") -> Unwrapped:
     return as_numbers(name, given)
 
 
-def one_x(name: str, x: object, options: Options) -> Unwrapped:
-    given = as_x(x, options, name)
+def one_x(name: str, x: object, settings: Settings) -> Unwrapped:
+    given = as_x(x, settings, name)
     if given.values.ndim:
         raise ValueError(f"{name} must be one value, not an array of shape {given.values.shape}")
     if is_concrete(given.values) and not np.isfinite(on_host(given.values)):
@@ -83,40 +77,42 @@ def from_start(
 
 
 def of_each(function: Callable, static: tuple, fit: Summary, *common: Array) -> Tree:
-    """`function(*static, xp, fit, *common)` for each series."""
+    """`function(*static, fit, *common)` for each series."""
     xp, dtype = working_type(fit.coef, *common)
-    fit, batch = _in_dtype(xp, fit, dtype), fit.ok.shape
+    fit, batch = _in_dtype(fit, dtype), fit.ok.shape
     with rules(xp):
         shared = [cast(a[None] if batch else a, dtype) for a in common]
-        args = _rows(xp, fit, batch) if batch else fit, *shared
-    return routes.each_series(function, static, xp, args, batch)
+        rows = _rows(fit, batch) if batch else fit, *shared
+    return map_series(xp, function, static, rows, batch)
 
 
 def at_each(function: Callable, static: tuple, fit: Summary, x: Unwrapped, *more: Array) -> Tree:
-    """`function(*static, xp, fit, x, x_low, *more)`, where `more` have the shape of x.
+    """`function(*static, fit, x, x_low, *more)`, where `more` have the shape of x.
 
     One fit takes x of any shape. A batch takes `(..., m)`, whose leading axes broadcast.
     """
     xp, dtype = working_type(fit.coef, x.values)
     shape, batch = x.values.shape, fit.ok.shape
-    if xp is numpy_ops and not batch and len(shape) < 2:  # nothing needs reshaping
-        points = *high_and_low(x, dtype), *more
-        if shape:
-            return _of_one(function, static, xp, fit, points)
-        found = _of_one(function, static, xp, fit, [a if a is None else a[None] for a in points])
-        return tuple(a[0] for a in found) if isinstance(found, tuple) else found[0]
     with rules(xp):
-        fit, points = _in_dtype(xp, fit, dtype), (*high_and_low(x, dtype), *more)
+        fit, points = _in_dtype(fit, dtype), (*high_and_low(x, dtype), *more)
         points = jax.tree.map(lambda a: a.reshape(shape if batch and shape else -1), points)
         if not batch:
-            return jax.tree.map(
-                lambda a: a.reshape(shape)[()], _of_one(function, static, xp, fit, points)
-            )
+            if xp is np:
+                result = map_points(functools.partial(function, *static, fit), *points)
+            else:
+                result = call(xp, function, static, fit, *points)
+            return jax.tree.map(lambda a: a.reshape(shape)[()], result)
         batch = checks.batch_shape(fit=batch, x=shape[:-1])
         checks.check_size("the size of the result", math.prod(batch + shape[-1:]))
-        rows = jax.tree.map(lambda a: as_rows(xp, a, a.ndim - 1, batch), points)
-        result = routes.each_series(function, static, xp, (_rows(xp, fit, batch), *rows), batch)
+        rows = jax.tree.map(lambda a: as_rows(a, a.ndim - 1, batch), points)
+        result = map_series(xp, function, static, (_rows(fit, batch), *rows), batch)
         return result if shape else jax.tree.map(lambda a: a[..., 0], result)
+
+
+def elementwise(function: Callable, *args: Tree) -> Array:
+    """A function that takes a whole batch as it is. The last argument is the summary."""
+    with rules(working_type(args[-1].coef)[0]):
+        return function(*args)[()]
 
 
 def in_numpy(fit: Summary) -> Summary:
@@ -127,26 +123,16 @@ def in_numpy(fit: Summary) -> Summary:
 def like_the_caller(result: Tree, *arrays: Array) -> Tree:
     """NumPy results as JAX's, if any of the caller's arrays was."""
     xp, dtype = working_type(*arrays)
-    return (
-        result
-        if xp is numpy_ops
-        else jax.tree.map(lambda a: jax.device_put(a.astype(dtype)), result)
-    )
+    if xp is np:
+        return result
+    return jax.tree.map(lambda a: jax.device_put(a.astype(dtype)), result)
 
 
-def _of_one(function: Callable, static: tuple, xp: Namespace, fit: Summary, points: Tree) -> Tree:
-    """A long NumPy x goes in pieces that fit a cache."""
-    if xp is jax_ops or (count := len(points[0])) <= PIECE:
-        return routes.each_series(function, static, xp, (fit, *points), ())
-    piece = functools.partial(_of_one, function, static, xp, fit)
-    return pieces.in_pieces(piece, points, count, PIECE)
+def _rows(fit: Summary, batch: tuple[int, ...]) -> Summary:
+    return jax.tree.map(lambda a: as_rows(a, fit.ok.ndim, batch), fit)
 
 
-def _rows(xp: Namespace, fit: Summary, batch: tuple[int, ...]) -> Summary:
-    return jax.tree.map(lambda a: as_rows(xp, a, fit.ok.ndim, batch), fit)
-
-
-def _in_dtype(xp: Namespace, fit: Summary, dtype: np.dtype) -> Summary:
+def _in_dtype(fit: Summary, dtype: np.dtype) -> Summary:
     if fit.coef.dtype == dtype:
         return fit
     with np.errstate(all="ignore"):

@@ -1,16 +1,16 @@
-"""`fit`: the solver, and the statistics that make a `Fit` of its result."""
+"""`fit`: the solver's summary of each series, as a `Fit`."""
 
-import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 from numpy.typing import ArrayLike
 
-from jaxpoly._fitting import arguments, curve, long
+from jaxpoly._fitting import statistics
 from jaxpoly._fitting.evaluation import of_each
 from jaxpoly._fitting.fitted import Fit
-from jaxpoly._fitting.storage import Options
-from jaxpoly._runtime import checks, routes
-from jaxpoly._solver.factor import coefficients
+from jaxpoly._fitting.problem import powers_for, problem_of
+from jaxpoly._fitting.storage import Settings
+from jaxpoly._runtime import checks
+from jaxpoly._solver import least_squares
 from jaxpoly._solver.summary import summarise
 
 
@@ -37,28 +37,18 @@ def fit(
     >>> float(line(2024).round(3)), float(line.stderr[1].round(3)), int(line.dof)
     (4.9, 0.057, 2)
     """
-    model, robust = arguments.model_of(degree, intercept), checks.flag("robust", robust)
+    powers, robust = powers_for(degree, intercept), checks.flag("robust", robust)
     absolute_sigma = checks.flag("absolute_sigma", absolute_sigma)
-    problem = arguments.problem(x, y, model, sigma, ridge, axis)
-    if routes.choose(problem) is routes.Route.CONDENSED and not robust:
-        summary = long.summary(problem)
-    else:
-        refine = not (robust or problem.batch) and problem.series.x_low is None
-        summary = routes.run(_kernel(robust, refine), problem, iterative=robust)
-    if robust and arguments.has_failed(summary.ok, problem):
-        arguments.require(routes.run(coefficients, problem).ok, problem)
+    problem = problem_of(x, y, powers, sigma, ridge, axis)
+    refine = not (robust or problem.batch) and problem.series.x_low is None
+    summary = problem.run(summarise, robust, refine, compiles=not robust)
+    if robust and problem.has_failed(summary.ok):
+        problem.require(problem.run(least_squares.solve)[0])
         raise ValueError(
             "the robust fit did not converge: lower the degree, or set the wildest y to NaN"
         )
-    arguments.require(summary.ok, problem)
+    problem.require(summary.ok)
     if robust and absolute_sigma:
-        summary = of_each(curve.with_robust_errors, (), summary)
-    options = Options(
-        model.powers, absolute_sigma, robust, problem.epoch, durations=problem.durations
-    )
-    return Fit(summary, options)
-
-
-@functools.cache
-def _kernel(robust: bool, refine: bool) -> Callable:
-    return functools.partial(summarise, robust, refine)
+        summary = of_each(statistics.with_robust_errors, (), summary)
+    settings = Settings(powers, absolute_sigma, robust, problem.epoch, durations=problem.durations)
+    return Fit(summary, settings)

@@ -8,8 +8,8 @@ import jax
 import numpy as np
 from numpy.typing import ArrayLike
 
-from jaxpoly._fitting import bands, curve, evaluation, inverse, statistics, storage
-from jaxpoly._fitting.evaluation import as_x, at_each, in_numpy, of_each
+from jaxpoly._fitting import bands, calculus, evaluation, inverse, statistics, storage
+from jaxpoly._fitting.evaluation import as_x, at_each, elementwise, in_numpy, of_each
 from jaxpoly._runtime import checks
 from jaxpoly._runtime.arrays import as_array, is_concrete, on_host, rules, working_type
 from jaxpoly._solver.summary import Summary
@@ -26,17 +26,17 @@ class Fit:
     """
 
     __module__ = "jaxpoly"  # which is what a pickle then names
-    __slots__ = ("_options", "_summary")
+    __slots__ = ("_settings", "_summary")
 
-    def __init__(self, summary: Summary, options: storage.Options) -> None:
-        self._summary, self._options = summary, options
+    def __init__(self, summary: Summary, settings: storage.Settings) -> None:
+        self._summary, self._settings = summary, settings
 
     def __call__(self, x: ArrayLike) -> Array:
         """The polynomial at x, accurate even where `predict(coef, x)` cannot be.
 
         One fit takes x of any shape. A batch takes `(..., m)`, whose leading axes broadcast.
         """
-        return at_each(curve.values, (), self._summary, as_x(x, self._options))
+        return at_each(statistics.values, (), self._summary, as_x(x, self._settings))
 
     @property
     def ok(self) -> Array:
@@ -54,20 +54,20 @@ class Fit:
     @property
     def powers(self) -> tuple[int, ...]:
         """The powers of x that the curve has. `coef` is 0 at the others."""
-        return self._options.powers
+        return self._settings.powers
 
     @property
     def absolute_sigma(self) -> bool:
-        return self._options.absolute_sigma
+        return self._settings.absolute_sigma
 
     @property
     def robust(self) -> bool:
-        return self._options.robust
+        return self._settings.robust
 
     @property
     def epoch(self) -> np.datetime64 | None:
         """If x was dates, the day from whose midnight they are counted, in days."""
-        return self._options.epoch
+        return self._settings.epoch
 
     @property
     def domain(self) -> Array:
@@ -82,45 +82,49 @@ class Fit:
     @property
     def residual_sd(self) -> Array:
         """√(chi2 / dof), or Huber's estimate if robust. NaN with no degree of freedom left."""
-        return statistics.residual_sd(self._summary)
+        return elementwise(statistics.residual_sd, self._summary)
 
     @property
     def chi2(self) -> Array:
         """Σ (residual / sigma)²."""
-        return statistics.chi2(self._summary)
+        return elementwise(statistics.chi2, self._summary)
 
     @property
     def r_squared(self) -> Array:
-        """The weighted share of the variation about the mean, or about 0 with no constant."""
-        return statistics.r_squared(self._summary)
+        """The weighted fraction of the variation about the mean, or about 0 with no constant."""
+        return elementwise(statistics.r_squared, self._summary)
 
     @property
     def cov(self) -> Array:
         """The covariance of `coef`, as `(..., degree + 1, degree + 1)`."""
-        return of_each(curve.covariance, (self.absolute_sigma,), self._summary)
+        return of_each(statistics.covariance, (self.absolute_sigma,), self._summary)
 
     @property
     def stderr(self) -> Array:
         """The standard error of each coefficient."""
-        return of_each(curve.stderr, (self.absolute_sigma,), self._summary)
+        return of_each(statistics.stderr, (self.absolute_sigma,), self._summary)
 
     def stderr_at(self, x: ArrayLike) -> Array:
         """The standard error of the curve at x."""
-        return at_each(curve.errors, (self.absolute_sigma,), self._summary, as_x(x, self._options))
+        return at_each(
+            statistics.errors, (self.absolute_sigma,), self._summary, as_x(x, self._settings)
+        )
 
     def noise_sd(self, x: ArrayLike | None = None) -> Array:
         """The standard deviation of a new y at x, or of a typical one. Not traceable."""
         if x is None:
-            return statistics.typical_noise(self.absolute_sigma, in_numpy(self._summary))
-        at = evaluation.concrete(as_x(x, self._options))
+            return elementwise(
+                statistics.typical_noise, self.absolute_sigma, in_numpy(self._summary)
+            )
+        at = evaluation.concrete(as_x(x, self._settings))
         return at_each(bands.noise_sd, (self.absolute_sigma,), in_numpy(self._summary), at)
 
     def in_powers_of(self, origin: ArrayLike, unit: ArrayLike = 1.0) -> tuple[Array, Array]:
         """The coefficients of the powers of (x − origin) / unit, and their standard errors."""
-        start = evaluation.one_x("origin", origin, self._options)
-        step = evaluation.one_x("unit", unit, self._options._replace(epoch=None)).values
+        start = evaluation.one_x("origin", origin, self._settings)
+        step = evaluation.one_x("unit", unit, self._settings._replace(epoch=None)).values
         static = (self.absolute_sigma,)
-        return evaluation.from_start(curve.in_powers_of, static, self._summary, start, step)
+        return evaluation.from_start(calculus.in_powers_of, static, self._summary, start, step)
 
     def interval(
         self,
@@ -134,13 +138,13 @@ class Fit:
         Uses Student's t, or the normal with `absolute_sigma`. `sigma` is the new point's, by
         default that of the data around x. Not traceable.
         """
-        how = bands.checked(self.absolute_sigma, level, kind, self._options.derived)
-        given = as_x(x, self._options)
+        wanted = bands.request(self.absolute_sigma, level, kind, self._settings.derived)
+        given = as_x(x, self._settings)
         at = evaluation.concrete(given)
         more: tuple = ()
         if sigma is not None and kind == "prediction":
             at, *more = evaluation.with_sigma(at, sigma)  # type: ignore[assignment]
-        found = at_each(bands.bounds, (how,), in_numpy(self._summary), at, *more)
+        found = at_each(bands.bounds, (wanted,), in_numpy(self._summary), at, *more)
         return evaluation.like_the_caller(found, self.coef, given.values)
 
     def deriv(self, m: int = 1) -> "Fit":
@@ -151,13 +155,13 @@ class Fit:
         >>> f"{slope(3):.2f} ± {slope.stderr_at(3):.2f}"
         '5.99 ± 0.08'
         """
-        summary, options = self._summary, self._options
+        summary, settings = self._summary, self._settings
         for _ in range(min(checks.whole_number("m", m, 0, math.inf), self.degree + 1)):
-            summary = of_each(curve.derivative, (), summary)
-            options = options._replace(
-                powers=tuple(k - 1 for k in options.powers if k), derived=True
+            summary = of_each(calculus.derivative, (), summary)
+            settings = settings._replace(
+                powers=tuple(k - 1 for k in settings.powers if k), derived=True
             )
-        return Fit(summary, options)
+        return Fit(summary, settings)
 
     def integ(self, m: int = 1, lbnd: ArrayLike = 0.0) -> "Fit":
         """The integral from `lbnd` to x, taken m times, with its uncertainties.
@@ -169,17 +173,19 @@ class Fit:
         >>> float(jp.fit([0, 1, 2], [1, 3, 5], 1).integ(lbnd=1)(2).round(9))
         4.0
         """
-        summary, options = self._summary, self._options
-        start = evaluation.one_x("lbnd", lbnd, self._options)
+        summary, settings = self._summary, self._settings
+        start = evaluation.one_x("lbnd", lbnd, self._settings)
         for _ in range(checks.whole_number("m", m, 0, checks.MAX_DEGREE)):
-            summary = evaluation.from_start(curve.integral, (), summary, start)
-            options = options._replace(powers=(0, *(k + 1 for k in options.powers)), derived=True)
+            summary = evaluation.from_start(calculus.integral, (), summary, start)
+            settings = settings._replace(
+                powers=(0, *(k + 1 for k in settings.powers)), derived=True
+            )
         if is_concrete(summary.ok) and on_host(self.ok).any() and not on_host(summary.ok).any():
             raise ValueError(
                 "lbnd is so far from the data that the integral would lose its digits "
                 "there: pass an lbnd among them, such as the least x. It is 0 by default"
             )
-        return Fit(summary, options)
+        return Fit(summary, settings)
 
     def invert(
         self,
@@ -199,10 +205,10 @@ class Fit:
         >>> [round(float(x), 2) for x in line.invert(5)]
         [2.51, 2.3, 2.71]
         """
-        how = bands.checked(self.absolute_sigma, level, kind, self._options.derived)
+        wanted = bands.request(self.absolute_sigma, level, kind, self._settings.derived)
         values = as_array("y", y)
         found = inverse.read_backwards(
-            how, in_numpy(self._summary), on_host(values), between, self._options
+            wanted, in_numpy(self._summary), on_host(values), between, self._settings
         )
         return (
             found
@@ -219,7 +225,7 @@ class Fit:
         """
         if self.ok.ndim:
             raise ValueError("to_numpy takes one fit: pick it out with fit[index]")
-        return equation.as_polynomial(Fit(in_numpy(self._summary), self._options))
+        return equation.as_polynomial(Fit(in_numpy(self._summary), self._settings))
 
     def save(self, path: str | os.PathLike) -> None:
         """Write a file that `jaxpoly.load` reads. If that fails, an older file stays whole."""
@@ -227,7 +233,7 @@ class Fit:
 
     def _nodes(self) -> Array:
         """The x on which one fit's Newton form rests. They show where its data are."""
-        return self._summary.curve.origin + self._summary.curve.form.nodes
+        return self._summary.origin + self._summary.basis.nodes
 
     def __len__(self) -> int:
         if not self.ok.ndim:
@@ -251,26 +257,26 @@ class Fit:
     def __repr__(self) -> str:
         if not isinstance(self.coef, np.ndarray | jax.Array) or not is_concrete(self.coef):
             return f"Fit(coef={self.coef})"
-        fit = Fit(in_numpy(self._summary), self._options)
+        fit = Fit(in_numpy(self._summary), self._settings)
         if fit.ok.ndim or not fit.ok:
             good = f"{np.sum(fit.ok)} of {fit.ok.size} ok"
             return f"Fit(degree={fit.degree}, shape={fit.ok.shape}, {good})"
-        x_name = "days" if self._options.durations else "x"
+        x_name = "days" if self._settings.durations else "x"
         x_name = x_name if fit.epoch is None else f"days since {fit.epoch}"
-        return equation.describe(fit, x_name, goodness=not self._options.derived)
+        return equation.describe(fit, x_name, goodness=not self._settings.derived)
 
     def __getstate__(self) -> storage.Plain:
-        return storage.as_plain(self._summary, self._options)
+        return storage.as_plain(self._summary, self._settings)
 
     def __setstate__(self, state: storage.Plain) -> None:
-        self._summary, self._options = storage.from_plain(state, "the pickle")
+        self._summary, self._settings = storage.from_plain(state, "the pickle")
 
-    def tree_flatten(self) -> tuple[tuple[Summary], storage.Options]:
-        return (self._summary,), self._options
+    def tree_flatten(self) -> tuple[tuple[Summary], storage.Settings]:
+        return (self._summary,), self._settings
 
     @classmethod
-    def tree_unflatten(cls, options: storage.Options, children: tuple[Summary]) -> "Fit":
-        return cls(*children, options)
+    def tree_unflatten(cls, settings: storage.Settings, children: tuple[Summary]) -> "Fit":
+        return cls(*children, settings)
 
 
 def load(path: str | os.PathLike) -> Fit:

@@ -6,18 +6,16 @@ from typing import NamedTuple
 import jax
 import numpy as np
 
-from jaxpoly._fitting import bands, crossings, curve
+from jaxpoly._fitting import bands, crossings, statistics
 from jaxpoly._fitting.evaluation import as_x
-from jaxpoly._fitting.storage import Options
-from jaxpoly._runtime import checks, dates, numpy_ops, pieces
+from jaxpoly._fitting.storage import Settings
+from jaxpoly._runtime import checks, dates
 from jaxpoly._runtime.arrays import on_host
-from jaxpoly._runtime.numpy_ops import some_lanes
-from jaxpoly._runtime.rows import as_rows
+from jaxpoly._runtime.batch import as_rows, map_series
+from jaxpoly._runtime.loops import some_series
 from jaxpoly._solver.summary import Summary
 from jaxpoly._text.numbers import exactly, significant
-from jaxpoly._types import Array, Namespace
-
-PIECE = 2**19  # numbers in the largest array, of which the search uses a row at a time
+from jaxpoly._types import Array
 
 
 class Inverse(NamedTuple):
@@ -29,18 +27,18 @@ class Inverse(NamedTuple):
 
 
 def read_backwards(
-    how: bands.How, fit: Summary, y: np.ndarray, between: object, options: Options
+    wanted: bands.Request, fit: Summary, y: np.ndarray, between: object, settings: Settings
 ) -> Inverse:
     """`Fit.invert`. Every pair of a series and a y is a row."""
-    epoch = options.epoch
-    ends = np.asarray(fit.domain) if between is None else _two_x(between, options)
+    epoch = settings.epoch
+    ends = np.asarray(fit.domain) if between is None else _two_x(between, settings)
     has_own_axis = bool(fit.ok.ndim and y.ndim)  # as in fit(x), the last axis of y is its own
     shape = checks.batch_shape(fit=fit.ok.shape + (1,) * has_own_axis, y=y.shape)
     checks.check_size("the size of the result", count := math.prod(shape))
 
     def rows(array: np.ndarray, rank: int) -> Array:
         array = np.expand_dims(array, rank if has_own_axis else ())
-        return as_rows(numpy_ops, array, rank + has_own_axis, shape)
+        return as_rows(array, rank + has_own_axis, shape)
 
     args = (
         jax.tree.map(lambda a: rows(a, fit.ok.ndim), fit),
@@ -48,40 +46,38 @@ def read_backwards(
         rows(ends, ends.ndim - 1),
     )
     found = Inverse._make(
-        a.reshape(shape)[()] for a in pieces.in_numpy(_invert, (how,), args, count, PIECE)
+        a.reshape(shape)[()] for a in map_series(np, _invert, (wanted,), args, (count,))
     )
     if not shape and np.isnan(found.x) and fit.ok and not np.isnan(y):
-        places = pieces.in_numpy(_crossings, (), args, 1).ravel() + fit.curve.origin
+        places = map_series(np, _crossings, (), args, (1,)).ravel() + fit.origin
         raise ValueError(_no_single_answer(float(y), places[~np.isnan(places)], ends, epoch))
     return found if epoch is None else Inverse._make(dates.dates_after(epoch, a) for a in found)
 
 
-def _miss(fit: Summary, y: np.ndarray) -> crossings.Miss:
-    form = fit.curve.form
-    return crossings.Miss(form.nodes, form.gains, curve.own_coefficients(numpy_ops, fit), y)
+def _equation(fit: Summary, y: np.ndarray) -> crossings.Equation:
+    return crossings.Equation(fit.basis, statistics.newton_coefficients(fit), y)
 
 
-def _crossings(xp: Namespace, fit: Summary, y: np.ndarray, between: np.ndarray) -> np.ndarray:
-    return np.where(fit.ok, crossings.crossings(_miss(fit, y), between - fit.curve.origin), np.nan)
+def _crossings(fit: Summary, y: np.ndarray, between: np.ndarray) -> np.ndarray:
+    return np.where(fit.ok, crossings.crossings(_equation(fit, y), between - fit.origin), np.nan)
 
 
-def _invert(
-    how: bands.How, xp: Namespace, fit: Summary, y: np.ndarray, between: np.ndarray
-) -> Inverse:
-    """All three are NaN unless there is exactly one crossing."""
-    found = _crossings(xp, fit, y, between)
+def _invert(wanted: bands.Request, fit: Summary, y: np.ndarray, between: np.ndarray) -> Inverse:
+    """All three are NaN unless there is exactly one crossing. The batch axis is the last."""
+    found = _crossings(fit, y, between)
     u = np.where(np.count_nonzero(~np.isnan(found), 0) == 1, np.fmax.reduce(found), np.nan)
-    miss, band = _miss(fit, y), bands.band(how, fit)
     span = np.fmax(fit.domain[1] - fit.domain[0], between[1] - between[0])
-    (lane,) = np.nonzero(np.isfinite(u + band.width))
+    band = bands.band(wanted, fit)
+    search = crossings.Search(_equation(fit, y), fit.in_newton, band, np.where(span > 0, span, 1))
+    (index,) = np.nonzero(np.isfinite(u + band.width))
     lower, upper = np.full((2, len(u)), np.nan)
-    if len(lane):
-        lower[lane], upper[lane] = crossings.bounds(*some_lanes((miss, band, u, span), lane))
-    return Inverse(*(fit.curve.origin + place for place in (u, lower, upper)))
+    if len(index):
+        lower[index], upper[index] = crossings.bounds(*some_series((search, u), index))
+    return Inverse(*(fit.origin + place for place in (u, lower, upper)))
 
 
-def _two_x(between: object, options: Options) -> np.ndarray:
-    ends = on_host(as_x(between, options, "between").values).astype(float)
+def _two_x(between: object, settings: Settings) -> np.ndarray:
+    ends = on_host(as_x(between, settings, "between").values).astype(float)
     if ends.shape != (2,) or not np.isfinite(ends).all() or not ends[0] < ends[1]:
         raise ValueError(f"between must be two finite x, the lower first, not {between!r}")
     return ends

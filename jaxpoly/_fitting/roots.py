@@ -2,21 +2,21 @@
 
 The method of false position, with the scaling of N. Anderson and Å. Björck (1973), A new high order
 method of regula falsi type for computing a root of an equation, BIT 13.
+SciPy's `find_root` would serve, but importing it takes longer than inverting 100,000 fits.
 """
 
 from typing import Protocol
 
 import numpy as np
 
-from jaxpoly._runtime import numpy_ops
-from jaxpoly._runtime.numpy_ops import some_lanes
+from jaxpoly._runtime.loops import fixed_point, some_series
 
 TOLERANCE = 32 * np.finfo(float).eps
 MOST_STEPS = 500  # most roots take under ten
 
 
 class Function(Protocol):
-    """A named tuple of arrays with lanes, so that finished lanes can be left behind."""
+    """A named tuple of arrays with the batch last, so that finished series can be left behind."""
 
     def __call__(self, u: np.ndarray, /) -> np.ndarray: ...
 
@@ -25,13 +25,13 @@ def roots_within(function: Function, edges: np.ndarray, values: np.ndarray) -> n
     """A root between each two edges at which the values have opposite signs, and NaN elsewhere."""
     edges, signs = np.broadcast_to(edges, values.shape), np.sign(values)
     roots = np.full(values[1:].shape, np.nan)
-    k, lane = np.nonzero(signs[:-1] * signs[1:] < 0)
-    if len(lane):
+    k, series = np.nonzero(signs[:-1] * signs[1:] < 0)
+    if len(series):
         bracket = np.stack(
-            [edges[k, lane], edges[k + 1, lane], values[k, lane], values[k + 1, lane]]
+            [edges[k, series], edges[k + 1, series], values[k, series], values[k + 1, series]]
         )
-        own = some_lanes(function, lane)
-        roots[k, lane] = numpy_ops.fixed_point(_step, bracket, own, MOST_STEPS)[1]
+        own = some_series(function, series)
+        roots[k, series] = fixed_point(_step, bracket, own, MOST_STEPS)[1]
     return roots
 
 

@@ -1,19 +1,17 @@
 """Which degree? Exact leave-one-out cross-validation."""
 
-import functools
+import dataclasses
 from typing import NamedTuple
 
+import jax
 import numpy as np
 from numpy.typing import ArrayLike
 
-from jaxpoly._fitting import arguments, long
-from jaxpoly._runtime import checks, numpy_ops, routes
+from jaxpoly._fitting.problem import Problem, powers_for, problem_of
+from jaxpoly._runtime import checks
 from jaxpoly._runtime.arrays import rules
-from jaxpoly._solver.factor import Model
-from jaxpoly._solver.leave_one_out import Scores, scores
-from jaxpoly._solver.points import Series, screened
-from jaxpoly._solver.replicates import pooled
-from jaxpoly._types import Array, Namespace
+from jaxpoly._solver.leave_one_out import Scores, pool_replicates, scores
+from jaxpoly._types import Array
 
 # Leaving one of fewer distinct x out cannot tell a cubic from errors that replicates share.
 ENOUGH_DISTINCT = 5
@@ -76,45 +74,33 @@ def compare_degrees(
 ) -> Comparison:
     """`cross_validate`, with its reasons."""
     degree = checks.whole_number("max_degree", max_degree, 0, checks.MAX_DEGREE)
-    problem = arguments.problem(x, y, arguments.model_of(degree, intercept), sigma, ridge, axis)
-    xp, by_point, by_x = problem.xp, _scores(problem), None
-    arguments.require(by_point.ok, problem, needed=2)
+    problem = problem_of(x, y, powers_for(degree, intercept), sigma, ridge, axis)
+    xp, by_point, by_x = problem.xp, problem.run(scores), None
+    problem.require(by_point.ok, points_needed=2)
     best = by_point.best
     with rules(xp):
-        if _may_repeat(problem):
-            by_x = _scores(problem._replace(series=_pooled(problem)))
-            counts = by_x.ok & (by_x.points >= ENOUGH_DISTINCT) & (by_x.points < by_point.points)
-            counts = counts & ~by_point.exact
-            best = xp.where(counts, xp.minimum(best, by_x.best), best)
-            by_x = None if counts is np.False_ else by_x
-        chosen = int(best) if xp is numpy_ops and not problem.batch else best
+        if _may_repeat(problem.series.x):
+            by_x = _pooled(problem).run(scores)
+            applies = by_x.ok & (by_x.used >= ENOUGH_DISTINCT) & (by_x.used < by_point.used)
+            applies = applies & ~by_point.exact
+            best = xp.where(applies, xp.minimum(best, by_x.best), best)
+            by_x = None if applies is np.False_ else by_x
+        chosen = int(best) if xp is np and not problem.batch else best
         validation = CrossValidation(xp.arange(degree + 1), by_point.mse, by_point.mse_se, chosen)
     return Comparison(validation, by_point, by_x)
 
 
-def _scores(problem: routes.Problem) -> Scores:
-    if routes.choose(problem) is routes.Route.CONDENSED:
-        return long.scores(problem)
-    return routes.run(scores, problem)
-
-
-def _may_repeat(problem: routes.Problem) -> bool:
-    x = problem.series.x
+def _may_repeat(x: Array) -> bool:
     if not isinstance(x, np.ndarray):
         return True
     ordered = np.sort(x)
     return bool(np.count_nonzero(ordered[..., 1:] == ordered[..., :-1]))
 
 
-def _pooled(problem: routes.Problem) -> Series:
-    rows = routes.rows_of(problem) if problem.batch else problem.series
-    series = routes.each_series(_pool, (problem.model,), problem.xp, (rows,), problem.batch)
-    if problem.xp is numpy_ops:  # only gaps follow the distinct x
-        used = np.isfinite(series.sigma).any(tuple(range(len(problem.batch))))
-        kept = functools.partial(np.compress, used | (np.arange(len(used)) == 0), axis=-1)
-        series = Series._make(a if a is None else kept(a) for a in series)
-    return series._replace(ridge=problem.series.ridge)
-
-
-def _pool(model: Model, xp: Namespace, series: Series) -> Series:
-    return pooled(xp, model, screened(xp, series))._replace(ridge=None)
+def _pooled(problem: Problem) -> Problem:
+    """The same problem, with one point for each distinct x."""
+    series = problem.run(pool_replicates, compiles=False)
+    if problem.xp is np:  # only gaps follow the distinct x, and NumPy can leave them off
+        distinct = np.isfinite(series.sigma).sum(-1).max(initial=1)
+        series = jax.tree.map(lambda array: array[..., :distinct], series)
+    return problem._replace(series=dataclasses.replace(series, ridge=problem.series.ridge))

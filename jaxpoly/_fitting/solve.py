@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 from numpy.typing import ArrayLike
 
-from jaxpoly._fitting import arguments
-from jaxpoly._runtime import long_series, one_design, routes
-from jaxpoly._solver.factor import coefficients
+from jaxpoly._fitting.problem import powers_for, problem_of
+from jaxpoly._solver import least_squares
+from jaxpoly._solver.one_x import solve_on_one_x
 from jaxpoly._types import Array
 
 
@@ -31,13 +31,13 @@ def solve(
     >>> solve([1, 2, 3, 4], [3, 9, 19, 33], 2).round(9) + 0
     array([1., 0., 2.])
     """
-    model = arguments.model_of(degree, intercept)
-    problem = short = arguments.problem(x, y, model, sigma, ridge, axis, takes_dates=False)
-    if problem.batch and routes.shares_design(problem):
-        return one_design.solve(problem).coef
-    if routes.choose(problem) is routes.Route.CONDENSED:
-        series = long_series.condensed(problem.series, model.degree, with_misfit=False).series
-        short = problem._replace(series=series)
-    ok, coef = routes.run(coefficients, short)
-    arguments.require(ok, problem)
+    powers = powers_for(degree, intercept)
+    problem = problem_of(x, y, powers, sigma, ridge, axis, takes_dates=False)
+    if (
+        problem.batch
+        and (coef := solve_on_one_x(powers, problem.series, problem.batch)) is not None
+    ):
+        return coef
+    ok, coef = problem.run(least_squares.solve)
+    problem.require(ok)
     return coef

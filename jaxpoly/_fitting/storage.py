@@ -15,25 +15,33 @@ import numpy as np
 
 from jaxpoly._runtime import checks
 from jaxpoly._runtime.arrays import is_concrete
-from jaxpoly._solver.newton import Newton
+from jaxpoly._solver.newton import NewtonBasis
 from jaxpoly._solver.sigmas import Sigmas
-from jaxpoly._solver.summary import Curve, Summary
+from jaxpoly._solver.summary import Summary
 from jaxpoly._types import Array
 
 FORMAT, VERSION = "jaxpoly.Fit", 1
 
-# Each array's own axes, after those of the batch: Coefficients, Rows, kept Sigmas, and the 2 Ends.
+# Each stored array's own axes, after those of the batch: Coefficients, Terms, kept Sigmas, and the
+# 2 Ends.
 AXES = {
     **dict.fromkeys(["ok", "dof", "unit", "misfit", "scatter", "variation", "origin"], ""),
-    **{"coef": "C", "domain": "E", "nodes": "C", "gains": "C", "amounts": "R"},
-    **{"newton": "CR", "powers": "CR"},
+    **{"coef": "C", "domain": "E", "nodes": "C", "gains": "C", "amounts": "T"},
+    **{"newton": "CT", "powers": "CT"},
 }
 SIGMA_AXES = {"sigma_u": "S", "sigma_values": "S", "sigma_typical": ""}
+
+# The name under which each of a summary's own arrays is stored.
+STORED_AS = {
+    **{name: name for name in ("ok", "coef", "origin", "domain", "dof", "unit")},
+    **{"in_newton": "newton", "in_powers": "powers", "z": "amounts"},
+    **{"residual_norm": "misfit", "noise_norm": "scatter", "total_norm": "variation"},
+}
 
 Plain = dict[str, np.ndarray]
 
 
-class Options(NamedTuple):
+class Settings(NamedTuple):
     """What a fit knows besides its arrays."""
 
     powers: tuple[int, ...]  # those whose coefficients need not be 0
@@ -44,7 +52,7 @@ class Options(NamedTuple):
     durations: bool = False  # whether x was given as durations, and so counts days
 
 
-def as_plain(fit: Summary, options: Options) -> Plain:
+def as_plain(fit: Summary, settings: Settings) -> Plain:
     if not all(map(is_concrete, jax.tree.leaves(fit))):
         raise ValueError("a traced fit cannot be saved: do that outside jit, vmap and grad")
     header = {
@@ -52,19 +60,16 @@ def as_plain(fit: Summary, options: Options) -> Plain:
         "version": VERSION,
         "shape": fit.ok.shape,
         "library": "jax" if isinstance(fit.coef, jax.Array) else "numpy",
-        **options._asdict(),
-        "epoch": None if options.epoch is None else str(options.epoch),
+        **settings._asdict(),
+        "epoch": None if settings.epoch is None else str(settings.epoch),
     }
-    curve, form = fit.curve, fit.curve.form
-    arrays = {name: getattr(fit, name) for name in AXES if name in fit._fields}
-    arrays |= {"origin": curve.origin, "amounts": curve.amounts, "powers": curve.powers}
-    arrays |= {"nodes": form.nodes, "gains": form.gains, "newton": form.coef}
+    arrays = {key: getattr(fit, name) for name, key in STORED_AS.items()} | fit.basis._asdict()
     arrays |= {} if fit.sigmas is None else dict(zip(SIGMA_AXES, fit.sigmas, strict=True))
     compact = {name: _unrepeated(array, fit.ok.ndim) for name, array in arrays.items()}
     return {"header": np.array(json.dumps(header))} | compact
 
 
-def from_plain(data: Plain, source: str) -> tuple[Summary, Options]:
+def from_plain(data: Plain, source: str) -> tuple[Summary, Settings]:
     try:
         header = json.loads(str(data["header"]))
         version = header["version"] if header["format"] == FORMAT else None
@@ -125,7 +130,7 @@ def _unrepeated(array: Array, rank: int) -> np.ndarray:
     return array[(*(slice(None if step else 1) for step in array.strides[:rank]), ...)]
 
 
-def _version_1(header: dict, data: Plain) -> tuple[Summary, Options]:
+def _version_1(header: dict, data: Plain) -> tuple[Summary, Settings]:
     shape, sizes, arrays = tuple(header["shape"]), {"E": 2}, {}
     checks.check_size("the batch's size", math.prod(shape))
     to_jax = header["library"] == "jax" and (
@@ -143,13 +148,12 @@ def _version_1(header: dict, data: Plain) -> tuple[Summary, Options]:
         array = array if array.shape == shape + own else np.broadcast_to(array, shape + own)
         arrays[name] = jax.device_put(array) if to_jax else array[()]
 
-    form = Newton(arrays["nodes"], arrays["gains"], arrays["newton"])
     summary = Summary(
-        curve=Curve(arrays["origin"], form, arrays["powers"], arrays["amounts"]),
+        basis=NewtonBasis(arrays["nodes"], arrays["gains"]),
         sigmas=Sigmas(*(arrays[name] for name in SIGMA_AXES)) if "sigma_u" in arrays else None,
-        **{name: arrays[name] for name in AXES if name in Summary._fields},
+        **{name: arrays[key] for name, key in STORED_AS.items()},
     )
     epoch = None if header["epoch"] is None else np.datetime64(header["epoch"], "D")
     flags = {name: bool(header[name]) for name in ("absolute_sigma", "robust", "derived")}
     flags["durations"] = bool(header.get("durations"))
-    return summary, Options(tuple(map(int, header["powers"])), epoch=epoch, **flags)
+    return summary, Settings(tuple(map(int, header["powers"])), epoch=epoch, **flags)

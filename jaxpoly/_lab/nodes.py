@@ -10,10 +10,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.polynomial import legendre
 
-from jaxpoly._runtime import numpy_ops, routes
-from jaxpoly._solver.factor import Model, at_the_points, factor
-from jaxpoly._solver.points import Points, Series
-from jaxpoly._types import Array, Namespace
+from jaxpoly._solver.least_squares import least_squares, orthonormal_values
+from jaxpoly._solver.points import Series, prepare
 
 
 class Nodes(NamedTuple):
@@ -37,11 +35,6 @@ class Nodes(NamedTuple):
         return found
 
 
-class _Jacobi(NamedTuple):
-    ok: Array
-    matrix: Array
-
-
 @functools.cache
 def uniform(size: int) -> Nodes:
     """For the average over [−1, 1]."""
@@ -53,18 +46,17 @@ def of_points(t: np.ndarray, size: int) -> Nodes:
     """For the average over some points. If they are few, they serve as their own nodes."""
     places, counts = np.unique(t, return_counts=True)
     roots = np.sqrt(counts / len(t))
-    if len(places) > size:  # the eigenproblem of Golub and Welsch, as in `_solver/condense.py`
-        problem = routes.Problem(numpy_ops, Model(size - 1), Series(t, t), batch=())
-        places, vectors = np.linalg.eigh(routes.run(_jacobi, problem).matrix)
+    if len(places) > size:  # the eigenproblem of Golub and Welsch (1969), Math. Comp. 23
+        places, vectors = np.linalg.eigh(_jacobi_matrix(t, size))
         roots = np.abs(vectors[0])
     places, roots = np.roll([places, roots], 1, axis=1)
     return Nodes(np.resize(places, size), np.pad(roots, (0, size - len(roots))))
 
 
-def _jacobi(xp: Namespace, model: Model, passes: int, points: Points) -> _Jacobi:
+@np.errstate(all="ignore")
+def _jacobi_matrix(t: np.ndarray, size: int) -> np.ndarray:
     """Multiplying by t, among the orthonormal polynomials that the points determine."""
-    solved = factor(xp, model, passes, points, with_powers=False)
-    scales = np.sqrt(solved.solution.inverse_norms)
-    basis = at_the_points(xp, solved)[scales > 0]
-    basis *= scales[scales > 0, None]
-    return _Jacobi(solved.ok, np.array([basis @ (q * points.series.x) for q in basis]))
+    points = prepare(Series(t, t, complete=True))
+    solution = least_squares(tuple(range(size)), points)
+    q = orthonormal_values(solution, points)[: np.cumprod(solution.determined).sum()]
+    return np.array([q @ (row * t) for row in q])

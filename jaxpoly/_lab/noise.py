@@ -49,7 +49,7 @@ def sigma_of(fit: Fit, points: int, design: np.ndarray | None) -> Sigma | None:
     u, values = summary.sigmas.u[present], summary.sigmas.values[present]
     if np.ptp(values) <= ROUNDING * values.max():
         return None
-    profile, origin = sigmas.profile(summary.sigmas), summary.curve.origin
+    profile, origin = sigmas.profile(summary.sigmas), summary.origin
     knots, which = np.unique(profile.u, return_inverse=True)
     trend = np.bincount(which, profile.values) / np.bincount(which)
     data_ratios = values / np.interp(u, knots, trend)

@@ -14,9 +14,10 @@ import jax
 import numpy as np
 from jax.extend import core
 
-from jaxpoly._runtime.compiling import Tree, numpy_rules
+from jaxpoly._runtime.compiling import numpy_rules
 from jaxpoly._runtime.forks import require_jax
 from jaxpoly._runtime.threads import in_background
+from jaxpoly._types import Tree
 
 # Their rules are new objects at each trace. A traced function is never differentiated again, so
 # only the call itself matters.

@@ -1,1 +1,1 @@
-"""How work is run: arrays in and out, compiling, routes, threads, devices and processes."""
+"""Arrays in and out, and how a function of one series is run. There is no mathematics here."""

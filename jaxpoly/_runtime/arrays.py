@@ -4,16 +4,16 @@ import contextlib
 import datetime
 import sys
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from types import ModuleType
+from typing import Any, NamedTuple, TypeGuard
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 
-from jaxpoly._runtime import jax_ops, numpy_ops
 from jaxpoly._runtime.compiling import numpy_rules
 from jaxpoly._runtime.forks import require_jax
-from jaxpoly._types import Array, Namespace
+from jaxpoly._types import Array
 
 FLOAT64 = np.dtype(float)
 NOT_REAL = np.datetime64 | np.timedelta64 | np.complexfloating
@@ -31,9 +31,14 @@ class Unwrapped(NamedTuple):
     missing: np.ndarray | None = None
 
 
+def is_plain(value: object) -> TypeGuard[np.ndarray]:
+    """Whether this is a float64 array of NumPy's own class, which needs no conversion."""
+    return type(value) is np.ndarray and value.dtype is FLOAT64
+
+
 def as_array(name: str, value: object) -> Array:
     """A JAX array as it is, and anything else as real NumPy numbers with NaN at the gaps."""
-    if type(value) is np.ndarray and value.dtype is FLOAT64:
+    if is_plain(value):
         return value
     values, missing = as_numbers(name, unwrapped(name, value))
     return values if missing is None else np.where(missing, np.nan, values)
@@ -93,20 +98,20 @@ def as_numbers(name: str, data: Unwrapped) -> Unwrapped:
     raise ValueError(f"{name} must hold real numbers, not {values.dtype}{cure}")
 
 
-def working_type(*arrays: Array | None) -> tuple[Namespace, np.dtype]:
+def working_type(*arrays: Array | None) -> tuple[ModuleType, np.dtype]:
     """The namespace and the dtype that a call on these arrays computes in."""
     from_jax = [a for a in arrays if a is not None and not isinstance(a, np.ndarray | np.generic)]
     if not from_jax:
-        return numpy_ops, FLOAT64
+        return np, FLOAT64
     require_jax()
     floats = [
         a.dtype for a in from_jax if jnp.issubdtype(a.dtype, jnp.floating) and not a.weak_type
     ]
     widest = np.dtype(f"f{max([4, *(d.itemsize for d in floats)])}") if floats else float
-    return jax_ops, np.dtype(jax.dtypes.canonicalize_dtype(widest))
+    return jnp, np.dtype(jax.dtypes.canonicalize_dtype(widest))
 
 
-def as_floats(**values: object) -> tuple[Namespace, list]:
+def as_floats(**values: object) -> tuple[ModuleType, list]:
     """The namespace to compute with, and the values in its working dtype. None stays None."""
     arrays = [None if value is None else as_array(name, value) for name, value in values.items()]
     xp, dtype = working_type(*arrays)
@@ -145,9 +150,9 @@ def is_instance(value: object, package: str, kind: str) -> bool:
     return package in sys.modules and isinstance(value, getattr(sys.modules[package], kind))
 
 
-def rules(xp: Namespace) -> contextlib.AbstractContextManager:
+def rules(xp: ModuleType) -> contextlib.AbstractContextManager:
     """What the mathematics assumes: NaN is a value like any other, and NumPy's broadcasting."""
-    return np.errstate(all="ignore") if xp is numpy_ops else _jax_rules()
+    return np.errstate(all="ignore") if xp is np else _jax_rules()
 
 
 @contextlib.contextmanager

@@ -2,11 +2,12 @@
 
 import math
 import operator
+from types import ModuleType
 
 import numpy as np
 
 from jaxpoly._runtime.arrays import as_array, is_concrete, on_host
-from jaxpoly._types import Array, Namespace
+from jaxpoly._types import Array
 
 MAX_DEGREE = 100
 MAX_SERIES_SIZE = 10**9  # points × (degree + 1), in one series
@@ -55,7 +56,7 @@ def flag(name: str, value: object) -> bool:
 
 
 def ridges(ridge: object, size: int) -> Array | None:
-    """The penalty on each of `size` coefficients, or None if it is known that there is none."""
+    """The penalty as `(1,)` or `(size,)`, or None if it is known that there is none."""
     if type(ridge) is float and ridge == 0:
         return None
     array = as_array("ridge", ridge)
@@ -65,13 +66,13 @@ def ridges(ridge: object, size: int) -> Array | None:
             f"{array.shape}"
         )
     if not is_concrete(array):
-        return array if array.ndim else array.repeat(size)
+        return array.reshape(-1)
     array = on_host(array)
     amount("ridge", float(array.min())), amount("ridge", float(array.max()))
-    return np.full(size, array, float) if array.any() else None
+    return array.astype(float).reshape(-1) if array.any() else None
 
 
-def deviations(xp: Namespace, sigma: Array) -> Array:
+def deviations(xp: ModuleType, sigma: Array) -> Array:
     """Refuse a covariance matrix, whose rows would pass for a batch. A traced one becomes NaN.
 
     Such a matrix is symmetric, and has |cᵢⱼ| ≤ √(cᵢᵢ cⱼⱼ). If that is an equality throughout, as

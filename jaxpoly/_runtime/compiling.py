@@ -16,10 +16,12 @@ import jax
 import numpy as np
 from jaxlib import xla_client
 
-from jaxpoly._runtime.forks import require_jax
+from jaxpoly._runtime.forks import jax_is_usable, require_jax
 from jaxpoly._runtime.threads import cores, in_background
+from jaxpoly._types import Tree
 
-Tree = Any  # a pytree of arrays
+# Passes over one number that NumPy makes in the time that a program takes to compile.
+WORTH_COMPILING = 10**8
 
 # A program holds up to 17 MB and 500 memory maps. Linux allows a process 65,530 maps, and XLA
 # crashes when they run out.
@@ -62,14 +64,25 @@ def program(
     It runs on the CPU, in the thread that calls it, unless there is a `mesh` of devices.
     """
     require_jax()
-    leaves, structure = jax.tree.flatten(args)
-    types = tuple([(leaf.shape, leaf.dtype) for leaf in leaves])
-    return _compile(function, static, structure, types, x64, mesh)
+    return _compile(function, static, *_signature(args), x64, mesh)
+
+
+def pays_to_compile(
+    function: Callable, static: tuple[Hashable, ...], args: tuple[Tree, ...], work: int
+) -> bool:
+    """Whether calls like this one, and this one too, add up to as much work as compiling them.
+
+    Until then they should stay in NumPy. So a first call does not wait for the compiler, and no
+    run of calls takes much more than twice as long as it would with foresight.
+    """
+    so_far = _work_so_far(function, static, *_signature(args))
+    so_far[0] += work
+    return so_far[0] > WORTH_COMPILING and jax_is_usable()
 
 
 def jitted(function: Callable, static: tuple[Hashable, ...], args: Tree) -> Callable:
     """`function(*static, args)` under `jax.jit`, for JAX arrays of these shapes and dtypes."""
-    return _jit(function, static, tuple([(a.shape, a.dtype) for a in jax.tree.leaves(args)]))
+    return _jit(function, static, _signature(args)[1])
 
 
 @contextlib.contextmanager
@@ -99,16 +112,26 @@ def compiler_options(device: Any) -> dict[str, Any]:
 
 @functools.cache
 def _host_device() -> Any:
-    """A CPU of our own, which runs a program in the thread that calls it.
+    """A CPU client of our own, because JAX's deadlocks when each core runs a program.
 
-    JAX's own hands each call to another thread, and waking that takes longer than a piece of work.
-
-    A client has a thread for each device. jaxlib splits a batch of matrix factorisations over them
-    and waits, often on one of them, so with too few a program on each core would wait for ever.
+    jaxlib splits a batch of matrix factorisations over the client's threads and waits for them,
+    often on one of those threads. JAX's client has one for each core, so none may be left to do the
+    work. This one has a thread for each of its devices, and runs a program in the caller's.
     """
     threads = 2 * cores() + SPARE_THREADS
     client: Any = xla_client.make_cpu_client(asynchronous=False, num_devices=threads)
     return client.devices()[0]
+
+
+def _signature(args: Tree) -> tuple[Any, tuple]:
+    leaves, structure = jax.tree.flatten(args)
+    return structure, tuple([(leaf.shape, leaf.dtype) for leaf in leaves])
+
+
+@functools.lru_cache(maxsize=8 * MOST_PROGRAMS)
+def _work_so_far(*call: Hashable) -> list[int]:
+    """A counter for each kind of call."""
+    return [0]
 
 
 def _make_room() -> None:

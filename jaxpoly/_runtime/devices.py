@@ -6,9 +6,10 @@ import jax
 import numpy as np
 from jax.sharding import Mesh, PartitionSpec
 
-from jaxpoly._runtime.compiling import Tree, program
+from jaxpoly._runtime.compiling import program
 from jaxpoly._runtime.forks import require_jax
 from jaxpoly._runtime.threads import cores, in_threads
+from jaxpoly._types import Tree
 
 
 def platform() -> str:

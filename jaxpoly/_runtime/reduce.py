@@ -24,13 +24,30 @@ def sums(*terms: Array | np.ndarray, axis: int = -1) -> list[Array]:
 
 def maxima(*terms: Array | np.ndarray, axis: int = -1) -> list[Array]:
     """As `sums`, for the greatest entry. It sets scales, so it has no gradient."""
+
+    def join(left: list[Array], right: list[Array]) -> list[Array]:
+        return [lax.select(a > b, a, b) for a, b in zip(left, right, strict=True)]
+
     operands = lax.stop_gradient([jax.numpy.asarray(term) for term in terms])
-    return _reduce(operands, lambda a, b: lax.select(a > b, a, b), -np.inf, axis % terms[0].ndim)
+    return _reduce(operands, join, -np.inf, axis % terms[0].ndim)
+
+
+def argmax(values: Array) -> Array:
+    """The index of the greatest entry along the first axis. No entry is negative."""
+
+    def join(left: list[Array], right: list[Array]) -> list[Array]:
+        return [lax.select(left[0] >= right[0], a, b) for a, b in zip(left, right, strict=True)]
+
+    index = lax.broadcasted_iota(f"int{8 * values.dtype.itemsize}", values.shape, 0)
+    return _reduce([lax.stop_gradient(values), index], join, 0, 0)[1]
 
 
 @functools.partial(jax.custom_jvp, nondiff_argnums=(0,))
 def _sums(axis: int, *terms: Array) -> list[Array]:
-    return _reduce(list(terms), lambda a, b: -(-a - b), 0, axis)
+    def join(left: list[Array], right: list[Array]) -> list[Array]:
+        return [-(-a - b) for a, b in zip(left, right, strict=True)]  # a + b, in disguise
+
+    return _reduce(list(terms), join, 0, axis)
 
 
 @_sums.defjvp
@@ -39,9 +56,6 @@ def _sums_jvp(axis: int, terms: tuple, tangents: tuple) -> tuple[list[Array], li
 
 
 def _reduce(operands: list[Array], join: Callable, neutral: float, axis: int) -> list[Array]:
-    def join_each(left: list[Array], right: list[Array]) -> list[Array]:
-        return list(map(join, left, right))
-
     def part(first: int, stop: int) -> list[Array]:
         return [lax.slice_in_dim(operand, first, stop, axis=axis) for operand in operands]
 
@@ -49,15 +63,15 @@ def _reduce(operands: list[Array], join: Callable, neutral: float, axis: int) ->
     length, start = shape[axis], [np.array(neutral, operand.dtype) for operand in operands]
     fold = next((k for k in FOLDS if length % k == 0 and length >= 3 * k), None)
     if length <= LONGEST_LOOP and (fold is None or (len(operands) == 1 and axis < len(shape) - 1)):
-        return lax.reduce(operands, start, join_each, [axis])
+        return lax.reduce(operands, start, join, [axis])
     fold = fold or FOLDS[0]
     whole = length - length % fold
     folded = [
         a.reshape(*shape[:axis], fold, whole // fold, *shape[axis + 1 :]) for a in part(0, whole)
     ]
     # The barrier keeps XLA from joining the two reductions up again.
-    parts = lax.optimization_barrier(lax.reduce(folded, start, join_each, [axis]))
+    parts = lax.optimization_barrier(lax.reduce(folded, start, join, [axis]))
     totals = _reduce(parts, join, neutral, axis)
     if whole == length:
         return totals
-    return join_each(totals, _reduce(part(whole, length), join, neutral, axis))
+    return join(totals, _reduce(part(whole, length), join, neutral, axis))

@@ -10,17 +10,27 @@ from typing import TypeVar
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
+# NumPy takes the GIL between its operations, so more threads than this would only wait for it.
+NUMPY_THREADS = min(
+    len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1, 4
+)
+
 
 @functools.cache
 def cores() -> int:
     """How many cores this process may use, which a container's quota can limit."""
-    import joblib  # slow to import, and small work never asks
+    import joblib  # takes 30 ms, which work that stays in NumPy is spared
 
     return joblib.cpu_count()
 
 
-def in_threads(function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
-    """`function` of each item, on every core. The caller works too, as threads wake slowly."""
+def in_threads(
+    function: Callable[[Item], Result], items: Sequence[Item], threads: int | None = None
+) -> list[Result]:
+    """`function` of each item, by default on every core.
+
+    The caller is one of the threads, since the others wake slowly.
+    """
     if len(items) < 2:
         return [function(item) for item in items]
     waiting, results = collections.deque(enumerate(items)), {}
@@ -36,12 +46,17 @@ def in_threads(function: Callable[[Item], Result], items: Sequence[Item]) -> lis
         finally:
             waiting.clear()  # after an error or Ctrl-C, the others stop too
 
-    others = [_pool().submit(work) for _ in range(min(cores(), len(items)) - 1)]
+    others = [_pool().submit(work) for _ in range(min(threads or cores(), len(items)) - 1)]
     work()
     for other in others:
         if not other.cancel():
             other.result()
     return [results[place] for place in range(len(items))]
+
+
+def slices(count: int, size: int) -> list[slice]:
+    """Cut `count` items into runs of `size`."""
+    return [slice(first, first + size) for first in range(0, count, size)]
 
 
 def in_background(
@@ -58,7 +73,7 @@ def in_background(
 
 @functools.cache
 def _pool() -> ThreadPoolExecutor:
-    return ThreadPoolExecutor(cores(), "jaxpoly")
+    return ThreadPoolExecutor(os.cpu_count(), "jaxpoly")
 
 
 if hasattr(os, "register_at_fork"):  # a child inherits the pool, but not its threads

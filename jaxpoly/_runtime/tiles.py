@@ -1,76 +1,132 @@
-"""Inside a compiled program, work through rows a cache-sized tile at a time.
+"""Run a function of one series over a batch, inside a JAX program.
 
-On a CPU, XLA runs each operation over its whole array before the next, so a large batch would leave
-the cache and fault in fresh memory at every step.
+A batch comes as *rows*: arrays whose first axis has an entry for each series, or a single entry
+that they all share. On a CPU, XLA runs each operation over its whole array before the next, so a
+large batch would leave the cache at every step. It goes a *tile* of rows at a time instead, which
+is 3 to 11 times as fast.
 """
 
+import functools
+import math
 from collections.abc import Callable
 
 import jax
 import jax.numpy as jnp
 from jax import lax
 
-from jaxpoly._runtime import jax_ops
-from jaxpoly._runtime.compiling import Tree
-from jaxpoly._runtime.rows import in_lanes, row_width
+from jaxpoly._runtime.arrays import rules
+from jaxpoly._runtime.loops import broadcast_to_type, unrolling
+from jaxpoly._types import Array, Tree
 
-TILE = 2**12  # numbers in an array of lanes
-REGISTER = 8  # lanes, in the widest vector register
-LONG_ROW = 128  # points, which fill the registers by themselves
-LONG_TILE = 2**14  # numbers in an array of long rows
+LONG_ROW = 64  # points, which fill the vector registers by themselves
+TILE = 2**13  # numbers in one array
+REGISTER = 8  # numbers in the widest vector register
+FEWEST_TILED = 2**11  # numbers in a batch; fewer would not repay the longer compiling
 
 
-def tile_rows(rows: Tree) -> int:
-    """An odd number of registers: at a power of two, arrays would collide in the cache."""
+def row_width(rows: Tree) -> int:
+    """The most numbers that one array has in a row."""
+    return max(1, *(math.prod(array.shape[1:]) for array in jax.tree.leaves(rows)))
+
+
+def tile_size(rows: Tree) -> int:
+    """The number of rows in a tile."""
     width = row_width(rows)
     if width >= LONG_ROW:
-        return max(LONG_TILE // width, 1)
+        return max(TILE // width, 1)
+    # An odd number of registers, because at a power of two the arrays collide in the cache.
     return REGISTER * (TILE // width // REGISTER | 1)
 
 
-def over_tile(function: Callable, rows: Tree) -> Tree:
-    """`function(jax_ops, *args)` for each row: short rows in lanes, long ones by `vmap`."""
-    if row_width(rows) < LONG_ROW:
-        return in_lanes(jax_ops, function, rows)
-    return by_vmap(function, rows, max(map(len, jax.tree.leaves(rows))))
-
-
-def by_vmap(function: Callable, rows: Tree, count: int) -> Tree:
+def by_vmap(function: Callable, count: int, rows: Tree) -> Tree:
+    """`function(*args)` for each of `count` rows. Shared arrays are not batched."""
     leaves, structure = jax.tree.flatten(rows)
-    each = jax.vmap(
-        lambda *own: function(jax_ops, *jax.tree.unflatten(structure, own)),
-        [None if len(a) == 1 else 0 for a in leaves],
-        axis_size=count,
+    axes = [None if len(leaf) == 1 else 0 for leaf in leaves]
+    batched = jax.vmap(
+        lambda *own: function(*jax.tree.unflatten(structure, own)), axes, axis_size=count
     )
-    return each(*[a[0] if len(a) == 1 else a for a in leaves])
+    return batched(*[leaf[0] if len(leaf) == 1 else leaf for leaf in leaves])
 
 
-def in_tiles(function: Callable[[Tree], Tree], rows: Tree, count: int) -> Tree:
-    """`function(rows)`, for a function of each row alone."""
-    tile = tile_rows(rows)
-    if count <= tile:
-        return function(rows)
+def in_tiles(function: Callable, count: int, rows: Tree) -> Tree:
+    """The same, a tile at a time. A result that all rows share may come as a single row."""
+    size = min(tile_size(rows), count)
+    on_tile = jax.jit(functools.partial(_on_tile, function, size))  # so that it is traced once
 
     # Slices are clamped to the array, so the last tile overlaps the one before it.
-    def cut(first: jax.Array | int) -> Tree:
+    def tile(first: Array | int) -> Tree:
         return jax.tree.map(
-            lambda a: a if len(a) == 1 else lax.dynamic_slice_in_dim(a, first, tile), rows
+            lambda a: a if len(a) == 1 else lax.dynamic_slice_in_dim(a, first, size), rows
         )
 
-    def store(index: jax.Array, whole: Tree) -> Tree:
-        def paste(array: jax.Array, part: jax.Array) -> jax.Array:
-            return lax.dynamic_update_slice_in_dim(array, part, index * tile, 0)
+    def store(index: Array, results: Tree) -> Tree:
+        def paste(whole: Array, part: Array) -> Array:
+            return lax.dynamic_update_slice_in_dim(whole, part, index * size, 0)
 
-        return jax.tree.map(paste, whole, once(cut(index * tile)))
+        return jax.tree.map(paste, results, on_tile(tile(index * size)))
 
-    once = jax.jit(function)  # so that it is traced once
-    traced = once.trace(cut(0))
-    blank = [
-        jax_ops.as_type(
-            jnp.zeros(()), a.update(shape=(count if a.shape[0] == tile else 1, *a.shape[1:]))
-        )
-        for a in traced.jaxpr.out_avals
-    ]
-    return lax.fori_loop(
-        0, -(-count // tile), store, jax.tree.unflatten(jax.tree.structure(traced.out_info), blank)
+    def room(part: jax.core.ShapedArray) -> Array:
+        shape = count if part.shape[0] == size else 1, *part.shape[1:]
+        return broadcast_to_type(jnp.zeros(()), part.update(shape=shape))
+
+    traced = on_tile.trace(tile(0))
+    blank = jax.tree.unflatten(
+        jax.tree.structure(traced.out_info), map(room, traced.jaxpr.out_avals)
     )
+    return lax.fori_loop(0, -(-count // size), store, blank)
+
+
+def tiled_under_vmap(function: Callable, *args: Tree) -> Tree:
+    """`function(*args)`, with a rule by which a large `vmap` of it goes in tiles on a CPU."""
+
+    @jax.jit  # so that it is traced once
+    def plain(*args: Tree) -> Tree:
+        with rules(jnp):  # JAX traces rules later, when the caller's own settings are back
+            return function(*args)
+
+    batchable = jax.custom_batching.custom_vmap(plain)
+
+    @batchable.def_vmap
+    def batch_rule(count: int, is_batched: list, *args: Tree) -> tuple[Tree, Tree]:
+        rows = jax.tree.map(lambda a, own: a if own else a[None], args, tuple(is_batched))
+        with rules(jnp):
+            if count * row_width(rows) < FEWEST_TILED or jax.default_backend() != "cpu":
+                results = by_vmap(plain, count, rows)
+            else:
+                results = in_tiles(function, count, rows)
+        results = jax.tree.map(lambda a: jnp.broadcast_to(a, (count, *a.shape[1:])), results)
+        return results, jax.tree.map(lambda _: True, results)
+
+    # A custom `vmap` rule cannot be transposed, so derivatives come from the plain function. JAX
+    # expects a function and its derivative to put a batch on the same axes, so the values still
+    # mention the custom rule, in a choice that the compiler then drops.
+    differentiable = jax.custom_jvp(batchable)
+
+    @differentiable.defjvp
+    def derivative_rule(primals: tuple, tangents: tuple) -> tuple[Tree, Tree]:
+        values, slopes = jax.jvp(plain, primals, tangents)
+        unused = batchable(*lax.stop_gradient(primals))
+        return jax.tree.map(functools.partial(lax.select, True), values, unused), slopes
+
+    return differentiable(*args)
+
+
+def _on_tile(function: Callable, size: int, rows: Tree) -> Tree:
+    """XLA vectorises along the last axis. Short rows are transposed, so that it is the batch's."""
+    with unrolling():
+        if row_width(rows) >= LONG_ROW:
+            return by_vmap(function, size, rows)
+        results = function(*jax.tree.map(_transposed, rows))
+    return jax.tree.map(lambda a: jnp.moveaxis(a, -1, 0), results)
+
+
+def _transposed(rows: Array) -> Array:
+    """A copy with the batch axis last, so that it is transposed once and not at every use."""
+
+    def moved() -> Array:
+        return jnp.moveaxis(rows, 0, -1)
+
+    if len(rows) == 1:
+        return moved()
+    # In a caller's own program XLA drops barriers, but it never fuses across a conditional.
+    return lax.cond(rows.ravel()[0] > 0, moved, lambda: lax.optimization_barrier(moved()))

@@ -1,8 +1,7 @@
-"""The mathematics of a fit, and nothing about how it is run.
+"""The mathematics of a fit, written for one series in what NumPy and `jax.numpy` share.
 
-Every function takes `xp`, which is NumPy or JAX plus a few operations that
-`_runtime/numpy_ops.py` defines. Points run along the first axis. A last axis, if there is one,
-holds separate series side by side ("lanes"), and broadcasting takes care of it.
+Shapes are given for one series. The batch runner may add one more axis at the end of every array,
+so sums run along leading axes and broadcasting does the rest.
 
-Read `orthogonal`, then `points` and `factor`.
+Start with `least_squares`, which calls `points`, `design`, `newton` and `qr`.
 """

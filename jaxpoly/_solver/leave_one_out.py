@@ -1,16 +1,29 @@
 """The exact leave-one-out error of every degree, from one factorisation, and the choice of one.
 
-Without point i, the residual there is residual / (1 − leverage): D. M. Allen (1974), The
-relationship between variable selection and data augmentation and a method for prediction,
-Technometrics 16(1).
+Without point i, the residual there is residual / (1 − leverage), and the leverage is Σₖ qₖ(xᵢ)²
+over the orthonormal polynomials up to that degree. D. M. Allen (1974), The relationship between
+variable selection and data augmentation and a method for prediction, Technometrics 16(1).
 """
 
 import math
 from typing import NamedTuple
 
-from jaxpoly._solver.factor import Model, at_the_points, factor
-from jaxpoly._solver.points import Points, height_of, zeroed
-from jaxpoly._types import Array, Namespace, Number
+from jaxpoly._runtime.loops import Arrays, scan
+from jaxpoly._runtime.ops import (
+    dot,
+    group_sums,
+    join,
+    largest,
+    namespace,
+    stop_gradient,
+    take,
+    total,
+)
+from jaxpoly._solver.arithmetic import epsilon, masked, reciprocal, safe_sqrt
+from jaxpoly._solver.design import has_free_constant
+from jaxpoly._solver.least_squares import least_squares, orthonormal_values
+from jaxpoly._solver.points import Points, Series, prepare
+from jaxpoly._types import Array, abs
 
 # A leverage within epsilon to this power of 1 is 1: that point alone sets a coefficient.
 ALONE = 0.75
@@ -19,15 +32,8 @@ ALONE = 0.75
 SOLVER_ROUNDING, DATA_ROUNDING = 64, 1
 
 
-class Errors(NamedTuple):
-    """With a row for each degree."""
-
-    squares: Array  # weight·(left-out residual)², at each point
-    valid: Array
-
-
 class Scores(NamedTuple):
-    """An entry for each degree, up to `excess_se`. One that cannot be validated has inf."""
+    """The four figures are `(degree + 1,)`, and infinite at a degree that cannot be validated."""
 
     ok: Array
     mse: Array
@@ -36,73 +42,89 @@ class Scores(NamedTuple):
     excess_se: Array  # from the differences point by point, in which the noise itself cancels
     best: Array  # the lowest degree that is exact, or whose excess is within its standard error
     exact: Array  # whether the error at that degree is only rounding
-    points: Array
+    used: Array  # the number of points
 
 
-def scores(xp: Namespace, model: Model, passes: int, points: Points) -> Scores:
-    """Leave each point out in turn, at each degree up to the model's."""
-    solved = factor(xp, model, passes, points, with_powers=False)
-    solution, height = solved.solution, height_of(xp, solved.y, points.weight)
-    terms = xp.stack(solution.amounts) / height, xp.stack(solution.inverse_norms)
-    errors = left_out(
-        xp, model, at_the_points(xp, solved), *terms, solved.y / height, points.weight
-    )
-    # Arnoldi's method stands up to the last degree that is alive. The others are all or nothing.
-    alive = xp.stack(solution.alive) & (solution.ok | (passes > 1))
-    alive = xp.joined(alive[:1] | (passes > 1), alive) if model.lowest else alive
-    return judged(xp, points, errors._replace(valid=errors.valid & alive), height, solved.offset)
+def scores(powers: tuple[int, ...], series: Series) -> Scores:
+    """Leave each point out in turn, at each degree up to the highest power."""
+    xp, points = namespace(series.x), prepare(series)
+    solution = least_squares(powers, points)
+    offset = solution.design.offset
+    y = (points.y - offset) * points.precision
+    height = largest(abs(y))  # divided out, so that squares cannot overflow
+    height = height + (height == 0)
+    y, z = y / height, solution.z * safe_sqrt(solution.factors.squared_norms) / height
+
+    squares, valid = _left_out(orthonormal_values(solution, points), z, y, solution.determined)
+    if powers and powers[0]:  # with no constant, degree 0 is the zero polynomial
+        squares = join([y[None] ** 2, squares])
+        valid = join([xp.ones_like(valid[:1]), valid])
+    rounding = epsilon(y) * (SOLVER_ROUNDING + DATA_ROUNDING * abs(offset) / height)
+    return _compare(points, squares, valid, rounding, (height / points.unit) ** 2)
 
 
-def left_out(
-    xp: Namespace,
-    model: Model,
-    basis: Array,
-    amounts: Array,
-    inverse_norms: Array,
-    y: Array,
-    weight: Array | None,
-) -> Errors:
-    """From the basis at some of the points, as `(size, n)`."""
-    errors = xp.running_sums(basis * -amounts[:, None], y)
-    leverages = basis * basis if weight is None else basis * basis * weight
-    leverages *= -inverse_norms[:, None]
-    slack, least_slack = xp.running_sums(leverages, 1.0), xp.epsilon(y) ** ALONE
-    valid = xp.row_minima(slack) > least_slack
-    errors /= slack if xp.surely(valid) else xp.maximum(slack, least_slack)
-    if model.lowest:  # degree 0 is then the zero polynomial
-        errors, valid = xp.joined(y[None], errors), xp.joined(valid[:1] | True, valid)
-    errors *= errors
-    return Errors(errors if weight is None else errors * weight, valid)
+def _left_out(q: Array, z: Array, y: Array, determined: Array) -> Arrays:
+    """The `(terms, points)` squares of the left-out residuals, and whether each degree has them."""
+    xp, least = namespace(y), epsilon(y) ** ALONE
+
+    def step(state: Arrays, k: int) -> tuple[Arrays, Arrays]:
+        residual, leverage, valid = state
+        residual, leverage = residual - z[k] * q[k], leverage + q[k] ** 2
+        valid = valid & determined[k] & (largest(leverage) < 1 - least)
+        left_out = residual / xp.maximum(1 - leverage, least)
+        return (residual, leverage, valid), (left_out**2, valid)
+
+    return scan(step, (y, xp.zeros_like(q[0]), determined[0]), len(z))[1]
 
 
-def judged(xp: Namespace, points: Points, errors: Errors, height: Array, offset: Number) -> Scores:
-    """The errors are in units of `height`, so that their squares cannot overflow."""
-    (squares, valid), eps = errors, xp.epsilon(errors.squares)
-    count = xp.like(xp.where(points.used > 1, points.used, 2), squares)
+def _compare(points: Points, squares: Array, valid: Array, rounding: Array, unit: Array) -> Scores:
+    """The scores of each degree's squared errors. `unit` takes them to (residual / sigma)²."""
+    xp, eps = namespace(squares), epsilon(squares)
+    n = xp.maximum(points.used, 2).astype(squares.dtype)
+    mse = total(squares, axis=1) / n
+    least = masked(mse, valid, math.inf).argmin(0)
+    excess = mse - take(mse, least)
+    at_least = xp.take_along_axis(squares, least[None, None], 0)[0]
 
-    def standard_error(deviations: Array) -> Array:
-        return xp.safe_sqrt(
-            xp.row_squares(zeroed(xp, points.present, deviations)) / (count * (count - 1))
-        )
+    def standard_error(terms: Array, mean: Array) -> Array:
+        deviations = masked(terms - mean, points.present, 0.0)
+        return safe_sqrt(dot(deviations, deviations) / (n * (n - 1)))
 
-    mse = xp.row_sums(squares) / count
-    least = xp.where(valid, mse, math.inf).argmin(0)
-    squares -= mse[:, None]  # in place for NumPy, and a new array for JAX
-    mse_se, excess = standard_error(squares), mse - xp.pick(mse, least)
-    squares -= xp.pick_row(squares, least)
-    excess_se = standard_error(squares)
+    def of_degree(state: Arrays, k: int) -> tuple[Arrays, Arrays]:
+        own = squares[k]
+        return state, (standard_error(own, mse[k]), standard_error(own - at_least, excess[k]))
 
-    mean_weight = 1.0 if points.weight is None else xp.total(points.weight) / count
-    rounding = eps * (SOLVER_ROUNDING + DATA_ROUNDING * xp.abs(offset) / height)
-    exact = valid & (mse <= rounding * rounding * mean_weight)
+    mse_se, excess_se = scan(of_degree, (n,), len(mse))[1]
+    exact = valid & (mse <= rounding**2 * dot(points.precision, points.precision) / n)
     best = (exact | (valid & (excess <= excess_se + 4 * eps * mse))).argmax(0)
 
     ok = points.valid & valid[0] & (points.used > 1) & (mse[0] < math.inf)
-    figures = xp.stack([mse, mse_se, excess, excess_se]) * (height / points.unit) ** 2
-    mse, mse_se, excess, excess_se = xp.where(ok, xp.where(valid, figures, math.inf), math.nan)
-    best, exact, used = (
-        xp.where(ok, best, -1),
-        xp.pick(exact, best),
-        xp.in_lanes_of(points.used, ok),
+    figures = masked(xp.stack([mse, mse_se, excess, excess_se]) * unit, valid, math.inf)
+    mse, mse_se, excess, excess_se = masked(figures, ok, math.nan)
+    return Scores(
+        ok, mse, mse_se, excess, excess_se, xp.where(ok, best, -1), take(exact, best), points.used
     )
-    return Scores(ok, mse, mse_se, excess, excess_se, best, exact, used)
+
+
+def pool_replicates(powers: tuple[int, ...], series: Series) -> Series:
+    """A series with one point at each x, and gaps after them, so that an x can be left out whole.
+
+    Each has the weighted mean of its replicates as y, and the standard error of that as sigma. A
+    typical y is taken out if that changes no residual. The ridge is left for the caller to restore.
+    """
+    xp, points = namespace(series.x), prepare(series)
+    offset = largest(masked(points.y, points.precision == 1, -math.inf))
+    offset = masked(offset, has_free_constant(powers, points) & (points.used > 0), 0.0)
+    u, y, weight = xp.broadcast_arrays(points.u, points.y - offset, points.precision**2)
+    order = xp.argsort(u, axis=0)
+    u, y, weight = (xp.take_along_axis(a, order, 0) for a in (u, y, weight))
+
+    is_first = join([xp.ones_like(u[:1], bool), u[1:] != u[:-1]])
+    group = xp.cumsum(is_first, 0) - 1
+    u, mass = group_sums(stop_gradient(u) * is_first, group), group_sums(weight, group)
+    inverse = reciprocal(mass, mass > 0)
+    y = group_sums(weight * y, group) * inverse
+    sigma = masked(points.unit * safe_sqrt(inverse), mass > 0, math.inf)
+    if series.x_low is None:
+        return Series(u, y, sigma)
+    return Series(points.origin + xp.zeros_like(u), y, sigma, x_low=u)

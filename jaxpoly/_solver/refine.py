@@ -1,88 +1,85 @@
-"""One step of iterative refinement, with the residual in double-word arithmetic.
+"""One step of iterative refinement of the coefficients, in double-word arithmetic.
+
+Where powers of x cancel, it takes NIST's hardest sets from 9 correct digits to 13 or more.
 
 Sums and products follow T. J. Dekker (1971), A floating-point technique for extending the available
 precision, Numer. Math. 18. Every product of leading parts below is exact, so it does not matter
 whether a compiler fuses it with an addition.
 """
 
-from typing import NamedTuple
+import numpy as np
 
-from jaxpoly._solver.arnoldi import POWERS
-from jaxpoly._solver.factor import Factored
-from jaxpoly._solver.points import Points, weights_of
-from jaxpoly._types import Array, Namespace
+from jaxpoly._runtime.loops import Arrays, scan
+from jaxpoly._runtime.ops import barrier, matvec, namespace, stop_gradient, total, vecmat
+from jaxpoly._solver.arithmetic import epsilon, finfo, leading_bits
+from jaxpoly._solver.least_squares import Orthonormal
+from jaxpoly._solver.points import Points
+from jaxpoly._types import Array, abs
 
 # A coefficient that is this many times smaller than its terms has its 13 or 14 digits already.
 HARMLESS_CANCELLATION = 200
 
 
-class Pair(NamedTuple):
-    """An unevaluated sum."""
+def refined(coef: Array, points: Points, q: Orthonormal, total_norm: Array) -> Array:
+    """coef + (VᵀWV + ridge)⁻¹ (VᵀW (y − V coef) − ridge · coef), for the Vandermonde matrix V.
 
-    high: Array
-    low: Array
+    The step is taken only if a bound on its own error shows that it helps. `points.u` must be x.
+    """
+    xp = namespace(coef)
+    if xp is np:  # most fits can skip the step, which would double their time
+        terms = matvec(abs(q.in_powers), abs(q.z) + total_norm / len(points.y) ** 0.5)
+        if np.all(terms <= HARMLESS_CANCELLATION * abs(coef)):
+            return coef
+    ridge = 0 * coef if points.ridge is None else points.ridge
+    inputs = coef, points.u, points.y, points.precision**2, ridge, q.in_powers
+    return coef + _step(*(barrier(stop_gradient(array)) for array in inputs))
 
 
-class _Moment(NamedTuple):
-    terms: Pair
-    total: Array
-    size: Array  # the sum of the magnitudes
+def _step(coef: Array, x: Array, y: Array, weight: Array, ridge: Array, in_powers: Array) -> Array:
+    xp, eps, x_halves = namespace(x), epsilon(x), _halves(x)
 
+    def horner(value: Arrays, k: int) -> tuple[Arrays, Arrays]:
+        return _plus(_times(value, x_halves), -coef[len(coef) - 1 - k]), ()
 
-def refinement(xp: Namespace, coef: Array, points: Points, solved: Factored) -> Array:
-    """What to add to `coef`, if a bound on its own error shows that it helps."""
-    solution = solved.solution
-    inputs = (
-        *(coef, points.series.x, points.series.y),
-        weights_of(xp, points),
-        0 * coef if solved.penalty is None else solved.penalty,
-        *(xp.stack(solution.basis[POWERS]), xp.stack(solution.inverse_norms)),
-    )
-    coef, x, y, weight, penalty, powers, inverse_norms = xp.opaque(xp.constant(inputs))
-    eps, halves = xp.epsilon(x), _halves(xp, x)
-
-    def times(pair: Pair, factor: Pair) -> Pair:
-        (a1, a2), (b1, b2) = _halves(xp, pair.high), factor
-        high, low = _two_sum(a1 * b1, a1 * b2 + a2 * b1)
-        return Pair(high, low + a2 * b2 + pair.low * (b1 + b2))
-
-    def horner(total: Pair, k: int) -> Pair:
-        return _plus(times(total, halves), -coef[len(coef) - 1 - k])
-
-    def moment(terms: Pair) -> _Moment:
-        """Terms rounded to one coarse grid add up exactly."""
-        size = xp.total(xp.abs(terms.high))
-        coarse = (terms.high + 4 * size) - 4 * size
-        exact, rest = xp.sums(coarse, (terms.high - coarse) + terms.low)
-        return _Moment(terms, exact + rest, size)
-
-    def inverse_normal(powers: Array, slope: Array) -> Array:
-        return xp.combine((powers * slope).sum(1) * inverse_norms, powers)
+    def moment(terms: Arrays, _: int) -> tuple[Arrays, Arrays]:
+        """Σ terms, and Σ |terms|. Terms rounded to one coarse grid add up exactly."""
+        high, low = terms
+        size = total(abs(high))
+        coarse = (high + 4 * size) - 4 * size
+        return _times(terms, x_halves), (total(coarse) + total((high - coarse) + low), size)
 
     zero = xp.zeros_like(x)
-    residual = _two_sum(*_plus(xp.repeat(horner, Pair(zero - coef[-1], zero), len(coef)), y))
-    first = moment(times(residual, _halves(xp, weight)))
-    moments = xp.unfold(lambda last, _: moment(times(last.terms, halves)), first, len(coef))[1]
-    totals, sizes = xp.stack(moments.total), xp.stack(moments.size)
-    step = inverse_normal(powers, totals - penalty * coef)
+    residual = _two_sum(*_plus(scan(horner, (zero, zero), len(coef))[0], y))
+    moments, sizes = scan(moment, _times(residual, _halves(weight)), len(coef))[1]
+    # The inverse of the normal matrix is P Pᵀ, where P holds the orthonormal polynomials.
+    step = matvec(in_powers, vecmat(moments - ridge * coef, in_powers))
     # Far from x = 0, cancellation swamps the step. The same sum with no signs bounds its error.
-    rounding = 4 * eps * (xp.abs(totals) + penalty * xp.abs(coef) + eps * sizes)
-    error = inverse_normal(xp.abs(powers), rounding)
-    helps = xp.isfinite(step) & (error <= xp.maximum(xp.abs(step) / 4, eps * xp.abs(coef)))
+    rounding = 4 * eps * (abs(moments) + ridge * abs(coef) + eps * sizes)
+    error = matvec(abs(in_powers), vecmat(rounding, abs(in_powers)))
+    helps = xp.isfinite(step) & (error <= xp.maximum(abs(step) / 4, eps * abs(coef)))
     return xp.where(helps.all(0), step, 0.0)
 
 
-def _two_sum(a: Array, b: Array) -> Pair:
-    total = a + b
-    from_b = total - a
-    return Pair(total, (a - (total - from_b)) + (b - from_b))
+# A double word is a pair (high, low) that stands for high + low.
 
 
-def _halves(xp: Namespace, a: Array) -> Pair:
-    high = xp.leading_bits(a, (xp.finfo(a.dtype).nmant + 1) // 2)
-    return Pair(high, a - high)
+def _two_sum(a: Array, b: Array) -> Arrays:
+    high = a + b
+    from_b = high - a
+    return high, (a - (high - from_b)) + (b - from_b)
 
 
-def _plus(pair: Pair, b: Array) -> Pair:
-    high, low = _two_sum(pair.high, b)
-    return Pair(high, low + pair.low)
+def _halves(a: Array) -> Arrays:
+    high = leading_bits(a, (finfo(a.dtype).nmant + 1) // 2)
+    return high, a - high
+
+
+def _plus(pair: Arrays, b: Array) -> Arrays:
+    high, low = _two_sum(pair[0], b)
+    return high, low + pair[1]
+
+
+def _times(pair: Arrays, halves: Arrays) -> Arrays:
+    (a1, a2), (b1, b2) = _halves(pair[0]), halves
+    high, low = _two_sum(a1 * b1, a1 * b2 + a2 * b1)
+    return high, low + a2 * b2 + pair[1] * (b1 + b2)

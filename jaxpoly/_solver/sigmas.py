@@ -5,13 +5,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from jaxpoly._solver.points import Points, measured_from, zeroed
-from jaxpoly._types import Array, Namespace
+from jaxpoly._runtime.ops import namespace, stop_gradient, take
+from jaxpoly._solver.arithmetic import masked, norm, reciprocal
+from jaxpoly._solver.long_series import is_long
+from jaxpoly._solver.points import Points
+from jaxpoly._types import Array
 
 MOST_KEPT = 128  # points, which is enough to show a trend and keeps a fit small
 BINS = 16
 
-# Sigma varies with x if neighbours differ by less than this share of what any two points do.
+# Sigma varies with x if neighbours differ by less than this fraction of what any two points do.
 # Three sigmas in even steps give 0.5, and unrelated ones about 1 ± 1/√n. J. von Neumann (1941),
 # Distribution of the ratio of the mean square successive difference to the variance, Ann. Math.
 # Statist. 12(4).
@@ -19,10 +22,10 @@ SMOOTH = 0.6
 
 
 class Sigmas(NamedTuple):
-    """In units of the sigma of a point of weight 1."""
+    """A sample of the data's sigmas, each over the least of them."""
 
-    u: Array  # of some of the points, the first and the last among them
-    values: Array  # 0 at a gap
+    u: Array  # (kept,): x − origin at some of the points, the first and the last among them
+    values: Array  # (kept,), and 0 at a gap
     typical: Array  # the root mean square of all
 
 
@@ -33,22 +36,23 @@ class Profile(NamedTuple):
     values: np.ndarray
 
 
-def sampled(xp: Namespace, points: Points, origin: Array) -> Sigmas:
+def sample_sigmas(points: Points, origin: Array) -> Sigmas:
     """What a fit keeps of its sigmas."""
-    series, present = points.series, points.present
-    u = measured_from(xp, origin, series.x, series.x_low)
-    assert series.sigma is not None
-    values = zeroed(xp, present, series.sigma) / points.unit
-    typical = xp.length(values) / xp.sqrt(xp.like(xp.maximum(points.used, 1), u))
+    xp, present = namespace(points.u), points.present
+    u, values = points.u - (origin - points.origin), stop_gradient(points.precision)
+    values = reciprocal(values, values > 0)
+    typical = norm(values) / xp.maximum(points.used, 1).astype(u.dtype) ** 0.5
+    if is_long(points) and present is not None and present.any():  # it may be mostly gaps
+        u, values, present = u[present], values[present], None
     if len(u) > MOST_KEPT:
         # Steps of the golden ratio spread out evenly, and fall in with no period of the data.
         places = (np.arange(MOST_KEPT - 2) * (5**0.5 - 1) / 2 % 1 * len(u)).astype(int)
-        sides = (a if present is None else xp.where(present, a, math.inf) for a in (u, -u))
-        ends = [side.argmin(0) for side in sides]
+        ends = masked(u, present, math.inf).argmin(0), masked(u, present, -math.inf).argmax(0)
         u, values = (
-            xp.joined(a[places], xp.stack([xp.pick(a, end) for end in ends])) for a in (u, values)
+            xp.concatenate([a[places], xp.stack([take(a, end) for end in ends])])
+            for a in xp.broadcast_arrays(u, values)
         )
-    return Sigmas(*xp.constant((u, values, typical)))
+    return Sigmas(stop_gradient(u), values, typical)
 
 
 def profile(sigmas: Sigmas) -> Profile:
@@ -67,13 +71,13 @@ def profile(sigmas: Sigmas) -> Profile:
     rank = np.arange(len(u)).reshape(-1, *[1] * count.ndim)
     steps = np.arange(BINS + 1).reshape(-1, *rank.shape[1:])
     spare = np.maximum(count - BINS, 0)
-    shares = np.sin(np.clip((steps - 1) / (BINS - 2), 0, 1) * np.pi / 2) ** 2
-    edges = np.minimum(steps, count) + np.rint(shares * spare)
+    fractions = np.sin(np.clip((steps - 1) / (BINS - 2), 0, 1) * np.pi / 2) ** 2
+    edges = np.minimum(steps, count) + np.rint(fractions * spare)
     firsts = np.minimum(edges[:-1], count - 1)
     knots = []
     for first, stop in zip(firsts, np.maximum(edges[1:], firsts + 1), strict=True):
-        shares = ((first <= rank) & (rank < stop)) / (stop - first)
-        knots.append([(shares * u).sum(0), (shares * values).sum(0)])
+        weights = ((first <= rank) & (rank < stop)) / (stop - first)
+        knots.append([(weights * u).sum(0), (weights * values).sum(0)])
     places, levels = np.swapaxes(knots, 0, 1)
     return Profile(np.maximum.accumulate(places), np.where(varies, levels, sigmas.typical))
 
@@ -82,8 +86,8 @@ def sigma_at(knots: Profile, u: Array) -> np.ndarray:
     """Interpolate. Beyond the data, the last value holds."""
     found = knots.values[0] + 0 * u
     for k in range(1, BINS):
-        share = np.fmin((u - knots.u[k - 1]) / (knots.u[k] - knots.u[k - 1]), 1)
+        along = np.fmin((u - knots.u[k - 1]) / (knots.u[k] - knots.u[k - 1]), 1)
         found = np.where(
-            share > 0, knots.values[k - 1] * (1 - share) + knots.values[k] * share, found
+            along > 0, knots.values[k - 1] * (1 - along) + knots.values[k] * along, found
         )
     return found

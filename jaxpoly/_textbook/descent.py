@@ -1,15 +1,21 @@
 """Gradient descent on the loss."""
 
+from types import ModuleType
 from typing import NamedTuple
 
+import jax
 import numpy as np
 from numpy.typing import ArrayLike
 
-from jaxpoly._runtime import checks, routes
+from jaxpoly._runtime import checks
 from jaxpoly._runtime.arrays import is_concrete, on_host
+from jaxpoly._runtime.batch import call
+from jaxpoly._runtime.loops import Arrays, scan
+from jaxpoly._runtime.ops import namespace
 from jaxpoly._text.numbers import exactly, significant
-from jaxpoly._textbook.model import Data, loss_arguments, penalised_loss, powers, scaled_residual
-from jaxpoly._types import Array, Namespace
+from jaxpoly._textbook.data import Data, checked
+from jaxpoly._textbook.model import squared_loss, vandermonde
+from jaxpoly._types import Array
 
 MAX_STEPS = 10**7
 RISE = 1e-6  # a last loss this much above the least is more than rounding
@@ -21,12 +27,6 @@ class Descent(NamedTuple):
     coef: Array
     path: Array
     losses: Array
-
-
-class _Place(NamedTuple):
-    coef: Array
-    loss: Array
-    slope: Array
 
 
 def grad_step(
@@ -44,7 +44,7 @@ def grad_step(
     array([0.3, 0.5])
     """
     xp, *args = _one_dataset(coef, x, y, sigma, ridge, checks.amount("lr", lr))
-    return routes.each_series(_step, (), xp, args, ())
+    return call(xp, _step, (), *args)
 
 
 def descend(
@@ -68,7 +68,7 @@ def descend(
     """
     steps = checks.whole_number("steps", steps, 0, MAX_STEPS)
     xp, *args = _one_dataset(coef, x, y, sigma, ridge, lr)
-    descent, stable = routes.loop(_descend, steps, xp, args)
+    descent, stable = call(xp, _descend, (steps,), *args, steps=steps)
     if is_concrete(descent.losses):
         losses, stable = on_host(descent.losses), float(on_host(stable))
         if not np.isfinite([losses[0], stable]).all():
@@ -82,43 +82,41 @@ def descend(
     return descent
 
 
-def _one_dataset(*arguments: object) -> tuple[Namespace, Array, Data, Array | None]:
-    xp, coef, data, lr = loss_arguments(*arguments)
-    if max(a.ndim for a in (coef, *data) if a is not None) > 1:
+def _one_dataset(*arguments: object) -> tuple[ModuleType, Array, Data, Array | None]:
+    xp, coef, data, lr = checked(*arguments)
+    if max(array.ndim for array in (coef, *data)) > 1:
         raise ValueError("coef, x, y and sigma must be 1-D here: use jax.vmap for a batch")
     checks.whole_number("the degree", len(coef) - 1, 0, checks.MAX_DEGREE)
     return xp, coef, data, lr
 
 
-def _slope(xp: Namespace, coef: Array, residual: Array, data: Data) -> Array:
-    """The gradient of the loss: ridge·coef − Σ xᵏ·residual / sigma²."""
-    term, pulls = residual if data.precision is None else residual * data.precision, []
-    for k in range(len(coef)):
-        pulls.append(term.sum())
-        term = term * data.x if k < len(coef) - 1 else term
-    return -xp.stack(pulls) if data.ridge is None else data.ridge * coef - xp.stack(pulls)
+def _step(coef: Array, data: Data, lr: Array) -> Array:
+    if namespace(coef) is not np:
+        return coef - lr * jax.grad(squared_loss)(coef, data)
+    # NumPy cannot differentiate, so the gradient is written out: ridge · coef − XᵀW (y − X coef).
+    features = vandermonde(len(coef) - 1, data.x)
+    return coef - lr * (
+        data.ridge * coef - (data.y - features @ coef) * data.precision**2 @ features
+    )
 
 
-def _step(xp: Namespace, coef: Array, data: Data, lr: Array) -> Array:
-    return coef - lr * _slope(xp, coef, scaled_residual(xp, coef, data), data)
-
-
-def _descend(
-    steps: int, xp: Namespace, coef: Array, data: Data, lr: Array | None
-) -> tuple[Descent, Array]:
-    # The loss is quadratic, so descent is stable exactly when lr < 2 / its greatest curvature.
-    design = powers(xp, data.x, len(coef) - 1) * (1 if data.precision is None else data.precision)
-    hessian = xp.gram(design) + (0 if data.ridge is None else xp.diag(data.ridge))
-    finite = xp.isfinite(hessian).all()
-    curvature = xp.linalg.eigvalsh(xp.where(finite, hessian, 0 * xp.isnan(hessian)))[-1]
-    stable = xp.where(finite, 2 / xp.where(curvature == 0, 1, curvature), xp.nan)
+def _descend(steps: int, coef: Array, data: Data, lr: Array | None) -> tuple[Descent, Array]:
+    """The descent, and the largest stable rate."""
+    stable = _largest_stable_rate(len(coef) - 1, data)
     rate = stable / 2 if lr is None else lr
 
-    def at(coef: Array) -> _Place:
-        residual = scaled_residual(xp, coef, data)
-        return _Place(coef, penalised_loss(coef, residual, data), _slope(xp, coef, residual, data))
+    def step(state: Arrays, _: int) -> tuple[Arrays, Arrays]:
+        (coef,) = state
+        return (_step(coef, data, rate),), (coef, squared_loss(coef, data))
 
-    last, places = xp.unfold(
-        lambda place, _: at(place.coef - rate * place.slope), at(coef), steps + 1
-    )
-    return Descent(last.coef + 0, xp.stack(places.coef), xp.stack(places.loss)), stable
+    path, losses = scan(step, (coef,), steps + 1)[1]
+    return Descent(path[-1].copy(), path, losses), stable
+
+
+def _largest_stable_rate(degree: int, data: Data) -> Array:
+    """The loss is quadratic, so this is 2 over the greatest eigenvalue of XᵀWX + ridge."""
+    xp, weighted = namespace(data.x), vandermonde(degree, data.x).T * data.precision
+    hessian = weighted @ weighted.T + data.ridge * xp.eye(degree + 1, dtype=weighted.dtype)
+    finite = xp.isfinite(hessian).all()
+    curvature = xp.linalg.eigvalsh(xp.where(finite, hessian, 0))[-1]
+    return xp.where(finite, 2 / xp.where(curvature == 0, 1, curvature), xp.nan)

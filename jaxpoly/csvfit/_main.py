@@ -4,7 +4,6 @@ import functools
 import importlib
 from pathlib import Path
 
-from jaxpoly._runtime.routes import uncompiled
 from jaxpoly._runtime.threads import in_background
 from jaxpoly._tables.table import read_table
 from jaxpoly.csvfit._analysis import Analysis, analyse
@@ -24,13 +23,12 @@ def main(argv: list[str]) -> None:
         raise ValueError(
             f"--save: x has more digits than a saved fit holds. Take {table.origin} off it first"
         )
-    with uncompiled():
-        analysis = analyse(table, args)
-        if args.save:
-            analysis.fit.save(args.save)
-        print(as_object(analysis) if args.json else as_text(analysis))
-        if args.plot:
-            _draw(analysis, args.plot)
+    analysis = analyse(table, args)
+    if args.save:
+        analysis.fit.save(args.save)
+    print(as_object(analysis) if args.json else as_text(analysis))
+    if args.plot:
+        _draw(analysis, args.plot)
 
 
 def _draw(analysis: Analysis, path: Path) -> None:

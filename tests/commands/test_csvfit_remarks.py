@@ -4,7 +4,6 @@ import numpy as np
 import pytest
 import statsmodels.api as sm
 
-from jaxpoly._runtime.routes import uncompiled
 from jaxpoly._tables.table import Table
 from jaxpoly.csvfit._analysis import analyse
 from jaxpoly.csvfit._options import parse
@@ -12,8 +11,7 @@ from jaxpoly.csvfit._options import parse
 
 def analysed(x, y, *options, sigma=None):
     table = Table(["x", "y"], np.array(x, float), np.array(y, float), sigma, 0, None, None, None)
-    with uncompiled():
-        return analyse(table, parse(["-", *options]))
+    return analyse(table, parse(["-", *options]))
 
 
 def line(rows=20):

@@ -8,7 +8,7 @@ from oracles import numpy_bias_variance, reciprocal_target
 import jaxpoly as jp
 from jaxpoly._lab.tuned import pilot
 
-pytestmark = pytest.mark.many_trials
+pytestmark = pytest.mark.real_compiler
 
 MAIN_JOB = np.array([0.00778134, 0.007537063479512152, 0.0078161, 0.34591470653790596])
 # Pieces of one curve, by their left ends. Compiling is most of a test's time, and a new domain
@@ -49,7 +49,6 @@ def figures(result, suffix="", degree=None, names=("bias2", "variance")):
     return np.concatenate([getattr(result, name + suffix)[rows] for name in names])
 
 
-@pytest.mark.real_compiler
 def test_the_main_job_is_right_to_three_digits_with_honest_errors():
     runs = [jp.bias_variance(seed=seed) for seed in range(50)]
     values, errors = (np.array([figures(run, suffix) for run in runs]) for suffix in ("", "_se"))
@@ -59,7 +58,6 @@ def test_the_main_job_is_right_to_three_digits_with_honest_errors():
     assert all(run.status.tolist() == ["ok", "ok"] and not run.dropped.any() for run in runs)
 
 
-@pytest.mark.real_compiler
 def test_float32_is_within_5_percent_for_every_seed_and_counts_what_it_drops():
     for seed in range(50):
         result = jp.bias_variance(seed=seed, dtype="float32")
@@ -67,7 +65,6 @@ def test_float32_is_within_5_percent_for_every_seed_and_counts_what_it_drops():
         assert result.dropped[0] == 0 < result.dropped[1] < 1000
 
 
-@pytest.mark.real_compiler
 def test_float32_sums_do_not_drift():
     result = jp.bias_variance(trials=30_000_000, dtype="float32", sampler="plain")
     assert abs(result.variance[0] - MAIN_JOB[2]) < 5 * result.variance_se[0] < 3e-5

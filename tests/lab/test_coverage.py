@@ -12,7 +12,7 @@ from jaxpoly._lab.experiment import checked
 from jaxpoly._lab.measure import measure
 from jaxpoly._lab.tuned import plan
 
-pytestmark = pytest.mark.many_trials
+pytestmark = pytest.mark.real_compiler
 
 STUDY = runpy.run_path(str(Path(__file__).parents[2] / "experiments" / "error_bars.py"))
 SEEDS, TRIALS = 40, 10_000
@@ -43,4 +43,4 @@ def test_the_variance_at_the_edge_agrees_with_another_sampler():
 def test_strays_at_a_high_degree_do_not_spoil_the_fits():
     """The three-term recurrence would leave this variance 4% low."""
     setup = checked("x", 12, points=26, noise=1)
-    assert plan.plan_and_numbers(setup, measure(setup))[0].method.passes == 2
+    assert not plan.plan_and_numbers(setup, measure(setup))[0].method.recurrence

@@ -20,7 +20,7 @@ from jaxpoly._runtime import forks, processes
 from jaxpoly._runtime.compiling import numpy_rules
 from jaxpoly._runtime.devices import on_mesh
 
-pytestmark = pytest.mark.many_trials
+pytestmark = pytest.mark.real_compiler
 
 TRIALS = 100_003
 ON_CPU = os.environ | {"JAX_PLATFORMS": "cpu"}
@@ -68,7 +68,6 @@ def terminal():
         os.close(theirs)
 
 
-@pytest.mark.real_compiler
 def test_three_devices_and_two_processes_give_the_figures_of_one():
     options = ["--trials", TRIALS, "--seed", 5, "--json", "--sampler"]
     three = start("biasvar", *options, "adaptive", env=ON_CPU | {"JAX_NUM_CPU_DEVICES": "3"})
@@ -92,7 +91,6 @@ def test_the_number_of_workers_changes_no_figure(monkeypatch, sampler):
 
 
 @pytest.mark.parametrize("chunk_cost, block_bytes", [(2**23, 2**27), (2**10, 2**18)])
-@pytest.mark.real_compiler
 def test_huge_and_tiny_chunks_give_the_same_figures(monkeypatch, chunk_cost, block_bytes):
     """As on an accelerator, and as where one dataset takes much of the memory."""
     expected = jp.bias_variance(trials=TRIALS)

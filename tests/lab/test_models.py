@@ -219,7 +219,7 @@ def test_a_learner_that_needs_much_memory_gets_a_few_datasets_at_a_time():
     assert_allclose(*figures(jp.bias_variance(**SINE | {"points": 60}, models=models)).T)
 
 
-@pytest.mark.many_trials
+@pytest.mark.real_compiler
 def test_memory_does_not_grow_with_the_trials_and_progress_counts_them_all():
     done, trials = [], 100_001
     run(mean)

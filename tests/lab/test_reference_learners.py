@@ -45,7 +45,7 @@ def test_a_learner_meets_its_exact_answer(name, trials):
 
 
 @pytest.mark.parametrize("name", ["1 neighbour", "weak ridge", "100 steps"])
-@pytest.mark.many_trials
+@pytest.mark.real_compiler
 def test_error_bars_cover_the_exact_answer(name):
     setup, learner, bias2, variance = EXACT[name]
     runs = [jp.bias_variance(**setup, models={name: learner}, seed=seed) for seed in range(60)]
@@ -65,7 +65,7 @@ def test_noise_that_varies_with_x(rows):
 
 
 @pytest.mark.parametrize("design", [stats.norm(), stats.norm(50, 3)])
-@pytest.mark.many_trials
+@pytest.mark.real_compiler
 def test_a_line_on_normal_points(design):
     result = jp.bias_variance("1 + 2*x", 1, points=20, design=design, noise=0.3)
     assert result.setup["trials"] == 100_000 and result.status == ["ok"]

@@ -33,7 +33,7 @@ def laboratory(n):
 
 
 @pytest.mark.parametrize("work", [numpy_batch, jax_arrays, laboratory])
-def test_old_programs_give_their_memory_maps_back(work, monkeypatch):
+def test_old_programs_give_their_memory_maps_back(work, monkeypatch, compile_at_once):
     """Linux's own limit takes minutes to reach, so this one is lower."""
     monkeypatch.setattr(compiling, "FEWEST_PROGRAMS", 2)
     monkeypatch.setattr(compiling, "MOST_MAPS", 0)

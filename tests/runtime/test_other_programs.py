@@ -8,7 +8,6 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
-from effort import Effort
 from numpy.testing import assert_allclose
 
 import jaxpoly as jp
@@ -39,7 +38,10 @@ with multiprocessing.get_context("fork").Pool(1) as pool:
 
 @pytest.mark.skipif(sys.platform == "win32", reason="needs fork")
 def test_shard_map_works_and_a_forked_child_answers_or_says_why_not():
-    words, env = [sys.executable, "-c", SHARD_AND_FORK], os.environ | Effort.NONE.environment()
+    words, env = (
+        [sys.executable, "-c", SHARD_AND_FORK],
+        os.environ | {"JAX_DISABLE_MOST_OPTIMIZATIONS": "1"},
+    )
     done = subprocess.run(words, capture_output=True, text=True, env=env)
     assert done.returncode == 0, done.stderr[-2000:]
 

@@ -1,5 +1,7 @@
 """Which way each shape goes, and that every way gives the exact answer."""
 
+from unittest import mock
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -8,58 +10,11 @@ from exact import exact
 from numpy.testing import assert_allclose, assert_array_less
 
 import jaxpoly as jp
-from jaxpoly._fitting import arguments
-from jaxpoly._runtime import routes
-from jaxpoly._runtime.routes import Attempt, Route
+from jaxpoly._runtime import compiling
 
 pytestmark = pytest.mark.real_compiler
 
 POINTS, DEGREE = 16, 4
-
-
-@pytest.mark.parametrize(
-    "shape, xp, route",
-    [
-        ((12,), np, Route.NUMPY),
-        ((5000,), np, Route.NUMPY),
-        ((30, 40), np, Route.NUMPY),
-        ((10**5,), np, Route.CONDENSED),
-        ((10**4, 24), np, Route.COMPILED),
-        ((12,), jnp, Route.TRACED),
-        ((10**4, 24), jnp, Route.TRACED),
-    ],
-)
-def test_each_shape_takes_its_route(shape, xp, route):
-    model = arguments.model_of(3, True)
-    data = arguments.problem(np.ones(shape), xp.asarray(np.ones(shape)), model, None, 0.0, -1)
-    assert routes.choose(data) is route
-    with routes.uncompiled():
-        assert routes.choose(data) is (Route.NUMPY if route is Route.COMPILED else route)
-
-
-@pytest.mark.parametrize(
-    "own_x, gaps, ridge, first",
-    [
-        (True, False, 0.0, Attempt(0, complete=True)),
-        (True, True, 0.0, Attempt(0)),
-        (True, True, 0.1, Attempt(0)),
-        (False, False, 0.0, Attempt(0, complete=True)),
-        (False, True, 0.0, Attempt(0)),
-    ],
-)
-def test_ordinary_batches_need_only_their_first_shortcut(monkeypatch, own_x, gaps, ridge, first):
-    rng, made = np.random.default_rng(0), []
-    x, y = rng.uniform(-1, 1, (2, 300, 40))
-    y[rng.random(y.shape) < 0.1 * gaps] = np.nan
-    y[:50] *= np.nan if gaps and not ridge else 1
-
-    def settle(kernel, model, ladder, *rest, real=routes.settle):
-        made.append(ladder[0])
-        return real(kernel, model, ladder, *rest)
-
-    monkeypatch.setattr(routes, "settle", settle)
-    jp.fit(x if own_x else x[0], y, 3, ridge=ridge)
-    assert made == [first]
 
 
 def test_small_numpy_work_compiles_nothing(compilations):
@@ -97,17 +52,21 @@ def hard_data(kind, rng):
     return x, y, sigma
 
 
-def by_every_route(function, x, y, sigma):
+def by_every_route(function, x, y, sigma, degree=DEGREE):
     """Results, each with how many times its route repeated the points."""
     many, copies = 4096, 4096
-    yield "short", function(x, y, DEGREE, sigma=sigma), 1
-    for name, rows, own in ("small", 3, 1), ("large", many, 1), ("one x", many, 0):
-        xs, ys, sigmas = (np.tile(a, (rows, 1)) if own or a is y else a for a in (x, y, sigma))
-        yield name, function(xs, ys, DEGREE, sigma=sigmas)[-1], 1
-    long = [np.tile(a, copies) for a in (x, y, sigma)]
-    yield "long", function(*long[:2], DEGREE, sigma=long[2] * copies**0.5), copies
+    yield "short", function(x, y, degree, sigma=sigma), 1
+    for route, work in ("NumPy", np.inf), ("compiled", 0):
+        with mock.patch.object(compiling, "WORTH_COMPILING", work):
+            for name, rows, own in ("small", 3, 1), ("large", many, 1), ("one x", many, 0):
+                xs, ys, sigmas = (
+                    np.tile(a, (rows, 1)) if own or a is y else a for a in (x, y, sigma)
+                )
+                yield f"{name}, {route}", function(xs, ys, degree, sigma=sigmas)[-1], 1
+            long = [np.tile(a, copies) for a in (x, y, sigma)]
+            yield f"long, {route}", function(*long[:2], degree, sigma=long[2] * copies**0.5), copies
     with jax.enable_x64(True):
-        traced = function(jnp.asarray(x), y, DEGREE, sigma=sigma)
+        traced = function(jnp.asarray(x), y, degree, sigma=sigma)
     yield "traced", jax.tree.map(lambda a: np.asarray(a)[()], traced), 1
 
 

@@ -10,11 +10,11 @@ import jax.numpy as jnp
 import numpy as np
 from jax import lax
 from jax.extend import core
+from jax.lax import optimization_barrier
 
 from jaxpoly._lab.findings import SAMPLE_CURVES
 from jaxpoly._lab.general.models import Learner, check_predictions
 from jaxpoly._lab.general.sources import Datasets, Pool
-from jaxpoly._runtime.jax_ops import stored
 from jaxpoly._runtime.reduce import sums
 from jaxpoly._types import Array
 
@@ -109,7 +109,7 @@ def only_sum(left_out: bool, stage: Stage, fitted: tuple[Block, Predictions]) ->
     block, predictions = fitted
     y = jax.vmap(stage.pool.dataset)(block.datasets)[1]
     train_error = sums(((predictions.train - y) * stage.inverse_unit) ** 2)[0] / y.shape[1]
-    predictions = stored(predictions)
+    predictions = optimization_barrier(predictions)
     deviation = (predictions.test - stage.centre) * stage.inverse_unit
     miss = (predictions.test - stage.truth) * stage.inverse_unit
 
@@ -118,7 +118,7 @@ def only_sum(left_out: bool, stage: Stage, fitted: tuple[Block, Predictions]) ->
     error, spread, weight = sums(weights * miss**2, weights * deviation**2, weights)
     kept = block.counted & jnp.isfinite(error + spread + train_error)
     tested &= kept[:, None]
-    deviation = stored(jnp.where(tested, deviation, 0))
+    deviation = optimization_barrier(jnp.where(tested, deviation, 0))
     total, square = sums(deviation, deviation**2, axis=0)
     return Sums(
         tested=tested.sum(0),

@@ -10,10 +10,10 @@ from collections.abc import Callable
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from numpy.typing import ArrayLike
 
 from jaxpoly._lab.traced import UNTRACEABLE, Traced
-from jaxpoly._runtime import jax_ops, numpy_ops
 from jaxpoly._runtime.arrays import as_floats, rules
 from jaxpoly._runtime.compiling import program
 from jaxpoly._types import Array
@@ -44,13 +44,13 @@ class Builtin(abc.ABC):
         if new.ndim != points.ndim or new.shape[1:] != points.shape[1:]:
             raise ValueError(f"x has shape {points.shape}, so x_test cannot have {new.shape}")
         arrays = points, values, new
-        if xp is numpy_ops:
+        if xp is np:
             # A closure over a tracer belongs to the caller's transformation instead.
             with contextlib.suppress(*UNTRACEABLE):
                 shapes = [jax.ShapeDtypeStruct(array.shape, array.dtype) for array in arrays]
                 suited = self.suited_to(float(points.min()), float(points.max()))
                 return program(Traced(suited._predict, *shapes), (), arrays)(*arrays).copy()
-        with rules(jax_ops):
+        with rules(jnp):
             return self._predict(*map(jnp.asarray, arrays))
 
     def _predict(self, x: Array, y: Array, x_test: Array) -> Array:

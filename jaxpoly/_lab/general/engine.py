@@ -21,7 +21,7 @@ from jaxpoly._lab.general.sources import Datasets, Source
 from jaxpoly._lab.general.tally import REPLICATES, Figures, Tally
 from jaxpoly._runtime.checks import check_size
 from jaxpoly._runtime.devices import device_name, workers
-from jaxpoly._runtime.pieces import slices
+from jaxpoly._runtime.threads import slices
 
 LONGEST_BLOCK = 128  # datasets; the default 2,000 trials then make one block for each replicate
 BLOCK_NUMBERS = 2**18  # in a block's data and predictions, so that they stay in a core's cache

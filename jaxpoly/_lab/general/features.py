@@ -9,7 +9,6 @@ from jax import lax
 from numpy.typing import ArrayLike
 
 from jaxpoly._lab.general.builtin import STATIC, one_column
-from jaxpoly._runtime import numpy_ops
 from jaxpoly._runtime.arrays import as_floats
 from jaxpoly._types import Array
 
@@ -26,7 +25,7 @@ class Legendre:
     def __call__(self, x: ArrayLike) -> Array:
         xp, (points, middle, half) = as_floats(x=x, middle=self.middle, half=self.half_width)
         t = (one_column(points, "legendre") - middle) / half
-        if xp is numpy_ops:
+        if xp is np:
             return np.polynomial.legendre.legvander(t, self.degree)
 
         def bonnet(pair: Pair, k: jax.Array) -> tuple[Pair, jax.Array]:
@@ -45,6 +44,6 @@ class Gaussians:
 
     def __call__(self, x: ArrayLike) -> Array:
         xp, (points, centres, width) = as_floats(x=x, centres=self.centres, width=self.width)
-        library, column = np if xp is numpy_ops else jnp, one_column(points, "gaussians")[:, None]
-        bumps = library.exp(-(((column - centres[None]) / width) ** 2) / 2)
-        return library.concatenate([library.ones_like(column), bumps], axis=1)
+        column = one_column(points, "gaussians")[:, None]
+        bumps = xp.exp(-(((column - centres[None]) / width) ** 2) / 2)
+        return xp.concatenate([xp.ones_like(column), bumps], axis=1)

@@ -22,7 +22,7 @@ from jaxpoly._lab.general.models import Estimator, Learner, Model, blaming
 from jaxpoly._lab.general.sources import Source
 from jaxpoly._lab.general.workers import on_workers
 from jaxpoly._lab.traced import Unrepeatable, traced_twice
-from jaxpoly._runtime.compiling import Tree
+from jaxpoly._types import Tree
 
 FEW_TRIALS = 64  # not worth starting processes for
 

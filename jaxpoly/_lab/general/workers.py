@@ -4,9 +4,9 @@ import functools
 from collections.abc import Callable, Hashable
 
 from jaxpoly._runtime import devices
-from jaxpoly._runtime.compiling import Tree, program
-from jaxpoly._runtime.pieces import slices
-from jaxpoly._runtime.threads import in_threads
+from jaxpoly._runtime.compiling import program
+from jaxpoly._runtime.threads import in_threads, slices
+from jaxpoly._types import Tree
 
 WORKING_BYTES = 2**29  # for all the calls that run side by side
 

@@ -59,7 +59,7 @@ def totals(
     chunks = -(-trials // plan.lanes)
     begin, end = chunks * me // peers, chunks * (me + 1) // peers
     work = plan.lanes * cost(len(draws.shift), plan.method.counts)
-    work *= max(plan.method.counts) + 1 if plan.method.passes else 1
+    work *= 1 if plan.method.recurrence else max(plan.method.counts) + 1
     wave = at_once * max(_for_device(CALL_COST) // work, 1)
 
     parts: list[Totals] = []

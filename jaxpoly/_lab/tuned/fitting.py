@@ -1,25 +1,24 @@
-"""Fit datasets `(points, lanes)` at every degree at once, with the solver's own recurrences.
+"""Fit datasets `(points, lanes)` at every degree at once.
 
 A fit is held as its few coordinates (see `measure`), so its error is a plain sum of squares.
 Noise is never drawn for it: given the x, what noise adds to the variance is known exactly.
 """
 
 import itertools
+import operator
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
 from jax import lax
+from jax.lax import optimization_barrier as barrier
 
-from jaxpoly._runtime import jax_ops
-from jaxpoly._runtime.routes import CAREFUL_AT_ONCE, Attempt
-from jaxpoly._solver.arnoldi import POWERS, Metric, after_recurrence, arnoldi
-from jaxpoly._solver.orthogonal import SPAN, Solution, Space, by_recurrence
-from jaxpoly._solver.points import Frame
-from jaxpoly._types import Array, Namespace, Stack
-
-xp: Namespace = jax_ops
+from jaxpoly._lab.tuned.expansion import Expansion, Stack, by_recurrence, by_solver
+from jaxpoly._runtime.ops import dot, matvec, total, vecmat
+from jaxpoly._runtime.reduce import sums
+from jaxpoly._solver.points import Series
+from jaxpoly._types import Array
 
 # Rounding in y acts as noise. Where its variance could be this share of a fit's error (a third of
 # it in size), the fit means nothing, and is dropped.
@@ -31,7 +30,7 @@ class Method(NamedTuple):
 
     counts: tuple[int, ...]  # the unknowns at each degree
     intercept: bool
-    passes: int  # as in the solver
+    recurrence: bool  # whether Forsythe's is accurate enough to stand in for the solver
 
 
 class Numbers(NamedTuple):
@@ -63,34 +62,24 @@ class Fits(NamedTuple):
     partners: Array
 
 
-def solved(xp: Namespace, method: Method, numbers: Numbers, x: Array, y: Array) -> Solution:
-    """The basis is written at the points, in powers of x under a ridge, and as coordinates."""
-    (high, low), size, gain = numbers.middle, max(*method.counts, 1), SPAN / 2 / numbers.half_width
+def expand(method: Method, numbers: Numbers, x: Array, y: Array) -> Expansion:
+    (high, low), half_width, size = numbers.middle, numbers.half_width, max(*method.counts, 1)
     nodes, roots = numbers.nodes[:, None], numbers.root_weights[:, None]
-    t, start, slope = xp.stored(((x - high) - low) * gain), xp.ones_like(x), 1.0
+    if not method.recurrence:
+        powers = tuple(range(size) if method.intercept else range(1, size + 1))
+        ridge = None if numbers.ridge is None else numbers.ridge.reshape(1, 1)
+        series = Series(x, y, ridge=ridge, complete=True)
+        return by_solver(powers, series, high, low + half_width * nodes, roots)
+    t, first = barrier(((x - high) - low) * (2 / half_width)), jnp.ones_like(x)
     if not method.intercept:
-        slope = 1 / (abs(high) + numbers.half_width)
-        start, roots = x * slope, roots * (high + numbers.half_width * nodes) * slope
-    others: list[Space] = [Space(roots, SPAN / 2 * nodes)]
-    if not method.passes and numbers.ridge is None:
-        return by_recurrence(xp, t, start, y, None, size, others)
-    if numbers.ridge is not None:
-        lowest = 0 if method.intercept else 1
-        first = xp.one_hot(lowest, lowest + size, t[0, :1]) * slope
-        others.insert(0, Frame(high, low, gain, high, high).powers(first))
-    penalty = (
-        None if numbers.ridge is None else xp.full((size + 1 - method.intercept, 1), numbers.ridge)
-    )
-    metric = Metric(None, penalty, lowest=0 if method.intercept else 1)
-    if not method.passes:
-        return after_recurrence(xp, t, start, others, y, metric, size, with_values=False)
-    return arnoldi(xp, [Space(start, t), *others], y, metric, size, method.passes)
+        slope = 1 / (abs(high) + half_width)
+        first, roots = x * slope, roots * (high + half_width * nodes) * slope
+    return by_recurrence(t, first, y, 2 * nodes, roots, size)
 
 
 def fit_lanes(method: Method, numbers: Numbers, x: Array, y: Array) -> Fits:
-    with xp.unrolling((CAREFUL_AT_ONCE if method.passes > 1 else Attempt(method.passes)).unrolled):
-        solution = solved(xp, method, numbers, x, y)
-    basis, inverse_norms = solution.basis[-1], solution.inverse_norms
+    solution = expand(method, numbers, x, y)
+    basis, inverse_norms = solution.coordinates, solution.inverse_norms
 
     def up_to_each_degree(terms: Stack) -> Array:
         """Higher terms may be NaN, and do no harm."""
@@ -98,11 +87,11 @@ def fit_lanes(method: Method, numbers: Numbers, x: Array, y: Array) -> Fits:
 
     # A failed fit is given a size that no other has, which a weight of 0 can still wipe out.
     huge, inexact = float(jnp.finfo(y.dtype).max) ** 0.45, numbers.inexact[:, None]
-    fitted = up_to_each_degree(_each(jnp.multiply, solution.amounts, basis))
+    fitted = up_to_each_degree(_each(jnp.multiply, solution.z, basis))
     deviation = (fitted - numbers.centre[..., None]) * inexact[..., None]
-    deviation = xp.stored(jnp.where(abs(deviation) < huge, deviation, huge))
+    deviation = barrier(jnp.where(abs(deviation) < huge, deviation, huge))
     error, training = (
-        xp.row_squares(deviation),
+        total(deviation**2, axis=1),
         _residual_squares(method, numbers, solution) * inexact,
     )
     partners = _each(jnp.multiply, inverse_norms, basis)
@@ -117,69 +106,65 @@ def fit_lanes(method: Method, numbers: Numbers, x: Array, y: Array) -> Fits:
             partners, leftovers = _under_ridge(solution)
             training += noise * (len(y) + up_to_each_degree(leftovers))
         error += jnp.where(
-            noise > 0, noise * up_to_each_degree(xp.stored(_each(_dot, basis, partners))), 0
+            noise > 0, noise * up_to_each_degree(barrier(_each(dot, basis, partners))), 0
         )
-    error = xp.stored(
+    error = barrier(
         jnp.where(error < huge**2, error, huge**2) if numbers.noise is not None else error
     )
     rounding = numbers.rounding * inexact * gain
     kept = (rounding <= MOST_ROUNDING * (error + numbers.floor[:, None])) & (error < huge**2 / 2)
-    if method.passes or numbers.ridge is not None:
-        kept &= ~_at_counts(method.counts, _each(jnp.logical_not, solution.alive))
-    return Fits(deviation, error, training / len(y), kept, xp.stack(basis), xp.stack(partners))
+    if solution.determined is not None:
+        kept &= ~_at_counts(method.counts, _each(jnp.logical_not, solution.determined))
+    return Fits(deviation, error, training / len(y), kept, _stacked(basis), _stacked(partners))
 
 
-def _residual_squares(method: Method, numbers: Numbers, solution: Solution) -> Array:
+def _residual_squares(method: Method, numbers: Numbers, solution: Expansion) -> Array:
     """Σ residual² at each degree, by Pythagoras from the highest down."""
-    size, left = len(solution.shares), _dot(*[xp.stored(solution.residual)] * 2)
+    size, left = len(solution.explained), dot(*[barrier(solution.residual)] * 2)
     if numbers.ridge is None and size >= len(solution.residual):  # all that is left is rounding
         left = jnp.zeros_like(left)
-    above = _running(solution.shares[::-1])
+    above = _running(solution.explained[::-1])
     squares = left + _at_counts([size - k for k in method.counts], above)
     if numbers.ridge is None:
         return squares
     # The theorem holds for the whole loss, of which the penalty is the other part.
-    coefs = _running(_each(jnp.multiply, solution.amounts, solution.basis[POWERS]))
-    sizes = xp.stored(xp.row_squares(xp.stored(_at_counts([*method.counts, size], coefs))))
+    coefs = _running(_each(jnp.multiply, solution.z, solution.in_powers))
+    sizes = barrier(total(barrier(_at_counts([*method.counts, size], coefs)) ** 2, axis=1))
     return jnp.maximum(squares + numbers.ridge * (sizes[-1] - sizes[:-1]), 0)
 
 
-def _under_ridge(solution: Solution) -> tuple[Stack, Stack]:
+def _under_ridge(solution: Expansion) -> tuple[Stack, Stack]:
     """The partners, and what each qₖ adds to tr H² − 2 tr H for the hat matrix H.
 
-    Under a ridge the qₖ are not orthogonal on the data alone, so noise correlates their amounts.
+    Under a ridge the qₖ are not orthogonal on the data alone, so noise correlates the z[k].
     """
-    values, basis, inverses = solution.basis[0], solution.basis[-1], solution.inverse_norms
+    values, basis, inverses = solution.values, solution.coordinates, solution.inverse_norms
 
-    def row(
-        k: int, values: Stack, basis: Stack, inverses: Stack, twice: Sequence[int] | Array
-    ) -> tuple[Array, Array]:
-        """`twice` is 2 below the diagonal, 1 on it and 0 above."""
-        gram = xp.stored(xp.overlaps(None, values[k], values))
-        shares = xp.each(
-            lambda g, inverse, factor: g * inverse * (factor * inverses[k]), gram, inverses, twice
-        )
-        leftover = xp.combine(shares, gram) - 2 * gram[k] * inverses[k]
-        return xp.stored((xp.combine(shares, basis), leftover))
+    def short_row(k: int) -> tuple[Array, Array]:
+        gram = barrier(sums(*[values[k] * values[j] for j in range(k + 1)], axis=0))
+        weights = [g * inverses[j] * ((1 + (j < k)) * inverses[k]) for j, g in enumerate(gram)]
+        partner, leftover = (sum(map(operator.mul, weights, terms)) for terms in (basis, gram))
+        return barrier((partner, leftover - 2 * gram[k] * inverses[k]))
+
+    def long_row(k: Array) -> tuple[Array, Array]:
+        twice = 1 + jnp.sign(k - jnp.arange(len(values)))[:, None]  # 2 below the diagonal, 0 above
+        gram = barrier(matvec(values, values[k]))
+        weights = gram * inverses * (twice * inverses[k])
+        return barrier((vecmat(weights, basis), dot(weights, gram) - 2 * gram[k] * inverses[k]))
 
     if isinstance(basis, tuple):
-        values = xp.stored(values)
-        parts = [
-            (k, values[: k + 1], basis[: k + 1], inverses[: k + 1], (2,) * k + (1,))
-            for k in range(len(values))
-        ]
-        return tuple(zip(*(row(*part) for part in parts), strict=True))  # type: ignore[return-value]
-    ks, values = jnp.arange(len(values)), xp.stack(values)
-    return lax.map(lambda k: row(k, values, basis, inverses, 1 + jnp.sign(k - ks)[:, None]), ks)
+        partners, leftovers = zip(*map(short_row, range(len(basis))), strict=True)
+        return partners, leftovers
+    return lax.map(long_row, jnp.arange(len(basis)))
 
 
 def _at_counts(counts: Sequence[int], terms: Stack) -> Array:
     """The last of the first `count` terms, or zeros, for each count."""
-    return xp.stack([terms[k - 1] if k else jnp.zeros_like(terms[0]) for k in counts])
+    return _stacked([terms[k - 1] if k else jnp.zeros_like(terms[0]) for k in counts])
 
 
-def _dot(a: Array, b: Array) -> Array:
-    return xp.total(a * b)
+def _stacked(terms: Stack) -> Array:
+    return terms if isinstance(terms, jax.Array) else jnp.stack(jnp.broadcast_arrays(*terms))
 
 
 def _each(function: Callable, *stacks: Stack) -> Stack:
@@ -191,8 +176,6 @@ def _each(function: Callable, *stacks: Stack) -> Stack:
 
 
 def _running(terms: Stack) -> Stack:
-    return (
-        tuple(itertools.accumulate(terms))
-        if isinstance(terms, tuple)
-        else xp.running_sums(terms, 0.0)
-    )
+    if isinstance(terms, tuple):
+        return tuple(itertools.accumulate(terms))
+    return lax.scan(lambda so_far, term: (so_far + term,) * 2, jnp.zeros_like(terms[0]), terms)[1]

@@ -1,10 +1,9 @@
 """A fixed design, computed on the host from a single fit.
 
-The fit of each degree is a partial sum of amounts·rows, where the rows are the solver's orthonormal
-polynomials. The amounts are linear in y, so the noise gives them a known covariance.
+The fit of each degree is a partial sum of z·rows, where the rows are the solver's orthonormal
+polynomials. The z are linear in y, so the noise gives them a known covariance.
 """
 
-import functools
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
@@ -15,9 +14,7 @@ from jaxpoly._lab.findings import Findings
 from jaxpoly._lab.measure import Measure, mean_noise, measure, pieces
 from jaxpoly._lab.noise import noise_at
 from jaxpoly._lab.target import survey, values
-from jaxpoly._runtime import numpy_ops, routes
-from jaxpoly._solver.factor import Model
-from jaxpoly._solver.newton import rows_by_product
+from jaxpoly._solver.newton import basis_values
 from jaxpoly._solver.points import Series
 from jaxpoly._solver.summary import summarise
 
@@ -29,7 +26,7 @@ class Solved(NamedTuple):
     """y is in the measure's unit."""
 
     rows_at: Callable[[np.ndarray], np.ndarray]  # x -> (rows, x)
-    amounts: np.ndarray  # without the noise
+    z: np.ndarray  # without the noise
     weights: np.ndarray | float  # of the points, under which the rows are orthonormal
 
 
@@ -49,7 +46,9 @@ def exactly(setup: Setup, design: np.ndarray) -> Findings:
     if setup.sigma is not None:
         sigma = setup.sigma.at(np, design)
         sd = setup.sigma.scale * sigma / unit
-    solved = _solve(setup, Series(design, y, sigma))
+    solved = _solve(
+        setup, Series(design, y, sigma, np.array([setup.ridge]) if setup.ridge else None)
+    )
     trained = _misses(solved, counts, design, y, np.ones(n))
     cov = _gram(solved, design, (solved.weights * sd) ** 2)
     if setup.test_x is None:
@@ -101,17 +100,18 @@ def exactly(setup: Setup, design: np.ndarray) -> Findings:
 
 
 def _solve(setup: Setup, series: Series) -> Solved:
-    """Always in NumPy: one fit would never repay compiling."""
     lowest = 0 if setup.intercept else 1
-    model = Model(max(*setup.degrees, lowest), lowest)
-    ridge = np.full(model.degree + 1, setup.ridge) if setup.ridge else None
-    problem = routes.Problem(numpy_ops, model, series._replace(ridge=ridge), batch=())
-    fit = routes.run(functools.partial(summarise, False, False), problem)
+    powers = tuple(range(lowest, max(*setup.degrees, lowest) + 1))
+    with np.errstate(all="ignore"):
+        fit = summarise(powers, robust=False, refine=False, series=series)
     if not fit.ok and setup.counts.any():
         raise ValueError("the design's x are too close together for this degree: set a ridge")
-    origin, form = fit.curve.origin, fit.curve.form
-    weights = 1.0 if series.sigma is None else (fit.unit / series.sigma) ** 2
-    return Solved(lambda x: rows_by_product(form, x - origin), fit.curve.amounts, weights)
+    weights = 1.0 if series.sigma is None else np.asarray(fit.unit / series.sigma) ** 2
+
+    def rows_at(x: np.ndarray) -> np.ndarray:
+        return np.dot(fit.in_newton.T, basis_values(fit.basis, x - fit.origin, np.ones(len(x))))
+
+    return Solved(rows_at, np.asarray(fit.z), weights)
 
 
 def _in_pieces(solved: Solved, x: np.ndarray) -> Iterator[tuple[slice, np.ndarray]]:
@@ -128,14 +128,14 @@ def _misses(
 ) -> Misses:
     parts = []
     for piece, rows in _in_pieces(solved, x):
-        miss = np.stack([solved.amounts[:k] @ rows[:k] for k in counts]) - truth[piece]
+        miss = np.stack([solved.z[:k] @ rows[:k] for k in counts]) - truth[piece]
         weighted = (rows * weights[piece]).T
         parts.append(Misses(miss**2 @ weights[piece], miss @ weighted, rows @ weighted))
     return Misses._make(np.sum(field, 0) for field in zip(*parts, strict=True))
 
 
 def _jolts(cov: np.ndarray, datasets: int, seed: int) -> np.ndarray:
-    """What the noise adds to the amounts, as `(rows, datasets)`."""
+    """What the noise adds to z, as `(rows, datasets)`."""
     variances, axes = np.linalg.eigh(cov)
     root = axes * np.sqrt(np.maximum(variances, 0)) @ axes.T
     return root @ np.random.default_rng(seed).standard_normal((len(cov), datasets))
@@ -152,7 +152,7 @@ def _curves(
     solved: Solved, counts: np.ndarray, nodes: Measure, cov: np.ndarray, jolts: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The mean, the variance and some single fits at each x, in the units of y."""
-    noisy = solved.amounts + jolts[:, : nodes.sample_size].T
+    noisy = solved.z + jolts[:, : nodes.sample_size].T
     mean, variance = (np.empty((len(counts), len(nodes.x))) for _ in range(2))
     samples = np.empty((len(counts), len(noisy), len(nodes.x)))
     twice_below = np.tril(cov) + np.tril(cov, -1)
@@ -160,7 +160,7 @@ def _curves(
         rows *= nodes.unit
         terms = rows * (twice_below @ rows)  # what each row adds to the variance
         for row, k in enumerate(counts):
-            mean[row, piece] = solved.amounts[:k] @ rows[:k]
+            mean[row, piece] = solved.z[:k] @ rows[:k]
             variance[row, piece] = np.maximum(terms[:k].sum(0), 0)
             samples[row, :, piece] = noisy[:, :k] @ rows[:k]
     return mean, variance, samples

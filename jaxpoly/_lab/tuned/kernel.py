@@ -1,6 +1,6 @@
 """The compiled work: draw a chunk of datasets, fit them side by side, and add up their moments.
 
-`stored` marks a value to compute once. XLA would otherwise repeat it inside each of its users.
+`optimization_barrier` marks a value to compute once. XLA would otherwise repeat it at each use.
 """
 
 import math
@@ -11,11 +11,11 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import lax
+from jax.lax import optimization_barrier
 
 from jaxpoly._lab.target import Target
 from jaxpoly._lab.tuned.fitting import Fits, Method, Numbers, fit_lanes
 from jaxpoly._lab.tuned.sampling import REPLICATES, Draws, across_lanes, draw, with_noise
-from jaxpoly._runtime.jax_ops import stored
 from jaxpoly._runtime.reduce import maxima, sums
 from jaxpoly._types import Array
 
@@ -69,17 +69,17 @@ class Output(NamedTuple):
 
 def run_share(plan: Plan, common: tuple[Numbers, Draws], share: Share) -> Output:
     numbers, rows = common[0], plan.lanes // REPLICATES
-    draws, sizes = across_lanes(common[1], rows), stored(jnp.tile(share.sizes, rows))
+    draws, sizes = across_lanes(common[1], rows), optimization_barrier(jnp.tile(share.sizes, rows))
 
     @jax.jit  # so that it is traced once
     def chunk(index: Array) -> Output:
         t, unwarped, weight = draw(draws, index * rows)
         x = numbers.middle[0] + (numbers.middle[1] + numbers.half_width * t)
         y = with_noise(draws, index * rows, plan.target(jnp, x) * numbers.inverse_unit)
-        fits = fit_lanes(plan.method, numbers, x, stored(y))
+        fits = fit_lanes(plan.method, numbers, x, optimization_barrier(y))
         row = index * rows + lax.iota(jnp.int32, plan.lanes) // REPLICATES
         weight = jnp.where(row < sizes, weight, 0)
-        used = stored(jnp.where(fits.kept, weight, 0))
+        used = optimization_barrier(jnp.where(fits.kept, weight, 0))
         sample = Sample(
             None if draws.proposal.warp is None else unwarped[:MOST_SHOWN],
             used,
@@ -132,13 +132,15 @@ def _totals(
         return sums(terms.reshape(*terms.shape[:-1], -1, REPLICATES), axis=-2)[0]
 
     training, lost = jnp.where(used > 0, used * fits.training, 0), weight - used
-    counts = stored(jnp.stack([used, training, lost, (lost > 0).astype(used.dtype)]))
+    counts = optimization_barrier(jnp.stack([used, training, lost, (lost > 0).astype(used.dtype)]))
     weighted, noise = used[:, None] * fits.deviation, None
     if numbers.noise is not None:  # each k goes by the lowest degree that has it
         unknowns = np.array(plan.method.counts)
         rows = [np.where(unknowns > k, unknowns, np.inf).argmin() for k in range(len(fits.basis))]
         own = jnp.stack([used[row] for row in rows])[:, None]
-        left, right = stored([jnp.where(own > 0, a, 0) for a in (own * fits.basis, fits.partners)])
+        left, right = optimization_barrier(
+            [jnp.where(own > 0, a, 0) for a in (own * fits.basis, fits.partners)]
+        )
         noise = by_replicate(left[:, :, None] * right[:, None])
     outer = by_replicate(weighted[:, None] * fits.deviation[:, _turns(weighted.shape[1])])
     return Totals(

@@ -1,0 +1,158 @@
+"""Loops that run as Python's own on NumPy arrays, and as JAX's on JAX arrays."""
+
+import contextlib
+import contextvars
+from collections.abc import Callable, Iterator
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import lax
+
+from jaxpoly._runtime.ops import barrier, namespace
+from jaxpoly._types import Array, Tree
+
+Arrays = tuple[Array, ...]
+
+LONGEST_UNROLLED = 12  # steps; each is compiled on its own, at about 60 ms
+
+_unrolling = contextvars.ContextVar("unrolling", default=False)
+
+
+@contextlib.contextmanager
+def unrolling() -> Iterator[None]:
+    """Unroll the short loops that are traced within. They run twice as fast, and compile slower."""
+    token = _unrolling.set(True)
+    try:
+        yield
+    finally:
+        _unrolling.reset(token)
+
+
+def scan(
+    step: Callable[[Arrays, int], tuple[Arrays, Arrays]], state: Arrays, length: int
+) -> tuple[Arrays, Arrays]:
+    """`lax.scan` over k = 0, 1, …: `state, outputs = step(state, k)`.
+
+    Returns the last state, and each of the outputs stacked along a new first axis.
+    """
+    if _is_rolled(state[0], length):
+        step = jax.jit(step)  # so that it is traced once for each set of shapes
+        return lax.scan(step, _as_after_a_step(step, state), jnp.arange(length))
+    in_numpy, outputs = namespace(state[0]) is np, []
+    for k in range(length):
+        state, output = step(state, k)
+        state = state if in_numpy else tuple(map(barrier, state))  # as a rolled loop stores it
+        outputs.append(output)
+    return state, tuple(map(_stack, zip(*outputs, strict=True)))
+
+
+def triangular_scan(
+    step: Callable[[Array], tuple[Array, Array, Arrays]], rows: Array
+) -> tuple[Array, Arrays]:
+    """Use up k rows one at a time: `rest, factors, outputs = step(rows)`.
+
+    `rest` takes the place of `rows[1:]`, and `factors` has a number for each row of `rest`. Returns
+    the factors as a strictly upper triangular `(k, k)` matrix, and the stacked outputs.
+    """
+    xp, size = namespace(rows), len(rows)
+    rolled = _is_rolled(rows, size)
+    zeros = xp.zeros((size, *rows.shape[2:]), rows.dtype)
+
+    def padded_step(state: Arrays, k: int) -> tuple[Arrays, Arrays]:
+        rest, factors, outputs = step(*state)
+        if rolled:  # shapes cannot change, so rows of zeros follow the rest
+            rest = xp.concatenate([rest, xp.zeros_like(rest, shape=(1, *rest.shape[1:]))])
+            factors = xp.roll(xp.concatenate([zeros[:1], factors]), k, 0)
+        else:
+            factors = xp.concatenate([zeros[: k + 1], factors])
+        return (rest,), (factors, *outputs)
+
+    triangle, *outputs = scan(padded_step, (rows,), size)[1]
+    return triangle, tuple(outputs)
+
+
+def fixed_point(step: Callable[..., Arrays], state: Array, data: Tree, most: int) -> Array:
+    """Repeat `state, done = step(state, data)` until it is done, or `most` times.
+
+    `state` is `(k,)`. NumPy's may have a batch axis, and each series then stops on its own.
+    """
+    if namespace(state) is jnp:
+        return _traced_fixed_point(step, state, data, most)
+    if state.ndim > 1:
+        return _batched_fixed_point(step, np.asarray(state), data, most)
+    for _ in range(most):
+        state, done = step(state, data)
+        if done:
+            break
+    return state
+
+
+def some_series(tree: Tree, index: np.ndarray) -> Tree:
+    """Part of a NumPy batch, whose axis is the last."""
+    return jax.tree.map(lambda a: a.take(index, -1) if np.shape(a)[-1:] > (1,) else a, tree)
+
+
+def broadcast_to_type(value: Array, kind: jax.core.ShapedArray) -> Array:
+    """Inside `shard_map`, a type has a shape, a dtype, and the mesh axes along which it varies."""
+    value = jnp.broadcast_to(jnp.asarray(value, kind.dtype), kind.shape)
+    missing = kind.manual_axis_type.varying - jax.typeof(value).manual_axis_type.varying
+    return lax.pcast(value, tuple(missing), to="varying") if missing else value
+
+
+def _is_rolled(array: Array, length: int) -> bool:
+    return namespace(array) is jnp and not (_unrolling.get() and length <= LONGEST_UNROLLED)
+
+
+def _stack(rows: Arrays) -> Array:
+    xp = namespace(rows[0])
+    if xp is np and rows[0].ndim < 2 and rows[0].shape == rows[-1].shape:
+        return np.array(rows)  # five times as quick as `stack`, which matters to a small fit
+    return xp.stack(xp.broadcast_arrays(*rows))
+
+
+def _as_after_a_step(step: Callable, state: Arrays) -> Arrays:
+    """`lax.scan` needs a first state with the types of the later ones, which may be broader."""
+    for _ in state:  # one part may pass its type on to another at each step
+        types = jax.make_jaxpr(step)(state, jnp.array(0)).out_avals
+        state = tuple(map(broadcast_to_type, state, types))
+    return state
+
+
+def _batched_fixed_point(step: Callable, state: np.ndarray, data: Tree, most: int) -> np.ndarray:
+    result, index = state.copy(), np.arange(state.shape[-1])
+    busy = np.ones(len(index), bool)
+    for _ in range(most):
+        following, done = step(state, data)
+        state, busy = np.where(busy, following, state), busy & ~done
+        if np.count_nonzero(busy) <= len(busy) * 0.75:  # it pays to leave the finished behind
+            result[..., index] = state
+            if not busy.any():
+                return result
+            state, data = some_series((state, data), np.flatnonzero(busy))
+            index, busy = index[busy], busy[busy]
+    result[..., index] = state
+    return result
+
+
+def _traced_fixed_point(step: Callable, state: Array, data: Tree, most: int) -> Array:
+    """Derivatives come from the implicit function theorem, and not from the loop."""
+
+    def advance(now: Arrays) -> Arrays:
+        state, _, count = now
+        return *step(state, lax.stop_gradient(data)), count + 1
+
+    def unfinished(now: Arrays) -> Array:
+        _, done, count = now
+        return ~done & (count < most)
+
+    def iterate(_: Callable, state: Array) -> Array:
+        first = advance((state, jnp.array(False), jnp.array(0)))
+        return lax.while_loop(unfinished, advance, first)[0]
+
+    def linear_solve(linear: Callable, right: Array) -> Array:
+        inverse = jnp.linalg.inv(jax.jacfwd(linear)(jnp.zeros_like(state)))
+        return (jnp.where(jnp.isfinite(inverse), inverse, 0) * right).sum(1)
+
+    start = lax.stop_gradient(state)
+    return lax.custom_root(lambda z: step(z, data)[0] - z, start, iterate, linear_solve)

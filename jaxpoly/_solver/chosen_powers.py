@@ -1,0 +1,108 @@
+"""Well-conditioned polynomials that have only some of the powers, such as 1, x and x³.
+
+The Newton polynomials have every power up to their degree, and the powers themselves are nearly
+parallel. Gaussian elimination can start from either. Each step of it may cost digits, so it starts
+from the Newton polynomials, unless most powers are left out. Then, for 1, x and x²⁰, that would
+keep 9 digits and the other way 15. For 1, x², x⁴ and x⁶ with an isolated x, it is the reverse.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from jaxpoly._runtime.loops import Arrays, scan
+from jaxpoly._runtime.ops import anywhere, argmax, join, largest, namespace, shared, take, vecmat
+from jaxpoly._solver.arithmetic import epsilon, masked, reciprocal
+from jaxpoly._solver.newton import Leja, times_x
+from jaxpoly._solver.points import Points
+from jaxpoly._types import Array, abs
+
+SPARSE = 2  # powers are sparse if more than this many are left out for each that is kept
+CANCELLED = 0.8  # a sum below epsilon to this power, times the size of its terms, is rounding
+
+
+class Polynomials(NamedTuple):
+    """Each has a row of `degree + 1` coefficients, in both forms."""
+
+    in_newton: Array
+    in_powers: Array
+    sound: Array  # whether the elimination found all its pivots
+
+
+def with_powers(powers: tuple[int, ...], leja: Leja, points: Points) -> Polynomials:
+    """As many independent polynomials as there are `powers`. The first is 1, if 0 is among them."""
+    if not powers:  # the zero polynomial
+        return Polynomials(0 * leja.in_powers, 0 * leja.in_powers, points.valid)
+    left_out = [k for k in range(powers[0], powers[-1]) if k not in powers]
+    if len(left_out) > SPARSE * len(powers):
+        return _from_powers(powers, leja, points)
+    return _from_newton(powers[0], left_out, leja)
+
+
+def _from_newton(lowest: int, left_out: list[int], leja: Leja) -> Polynomials:
+    """For each power to leave out, spend the ωₖ that has most of it to clear it from the others."""
+    xp, size, number = namespace(leja.in_powers), len(leja.in_powers), leja.basis.nodes[0]
+    rows = join([shared(np.eye(size), number), leja.in_powers], axis=1)[lowest:]
+    row_index, column_index = (shared(np.arange(n), number) for n in rows.shape[:2])
+    columns = size + xp.asarray(left_out[::-1])
+
+    def step(state: Arrays, k: int) -> tuple[Arrays, Arrays]:
+        (rows,), column = state, columns[k]
+        pivot = argmax(abs(rows[:, column]))
+        is_pivot, entry = row_index == pivot, take(rows[:, column], pivot)
+        factors = rows[:, column] * reciprocal(entry, entry != 0)
+        rows = rows - factors[:, None] * vecmat(is_pivot.astype(rows.dtype), rows)
+        return (rows * (~is_pivot[:, None] & (column_index != column)),), (is_pivot, entry != 0)
+
+    (rows,), (spent, found) = scan(step, (rows,), len(left_out))
+    kept = xp.argsort(spent.any(0), axis=0, stable=True)[: len(rows) - len(left_out)]
+    rows = xp.take_along_axis(rows, kept[:, None], 0)
+    return Polynomials(rows[:, :size], rows[:, size:], ~anywhere(~found))
+
+
+def _from_powers(powers: tuple[int, ...], leja: Leja, points: Points) -> Polynomials:
+    """Write each power in the Newton basis, and take it out of the higher ones at its pivot.
+
+    Nearly parallel powers differ in Newton coefficients that are small, but accurate.
+    """
+    size, origin = len(leja.in_powers), points.origin
+    reach = largest(abs(origin + leja.basis.nodes))  # no power of x / reach overflows
+    reach = reach + (reach == 0)
+    own_power = shared(np.eye(size)[list(powers)], origin)
+    # `bounds` are the same sums as `rows` with no signs, and so show how much has cancelled.
+    rows, bounds = (a[np.array(powers)] for a in _powers_in_newton(leja, origin, reach))
+    counts = leja.nonzero  # the other ωₖ are 0 at every point
+    index = shared(np.arange(size), origin)
+
+    def step(state: Arrays, k: int) -> tuple[Arrays, Arrays]:
+        rows, bounds, in_powers = state
+        pivot = argmax(abs(rows[k]) * counts)
+        is_pivot, entry = index == pivot, take(rows[k] * counts, pivot)
+        found = abs(entry) > epsilon(entry) ** CANCELLED * largest(bounds[k] * counts)
+        row, bound, coef = (a[k] * reciprocal(entry, found) for a in state)
+        factors = vecmat(is_pivot.astype(row.dtype), rows.swapaxes(0, 1))[:, None]
+        rows, bounds = (
+            (rows - factors * row) * ~is_pivot,
+            (bounds + abs(factors * bound)) * ~is_pivot,
+        )
+        return (rows, bounds, in_powers - factors * coef), (row, coef, found)
+
+    in_newton, in_powers, found = scan(step, (rows, bounds, own_power), len(powers))[1]
+    in_powers = masked(in_powers * reach**-index, in_powers != 0, 0.0)
+    return Polynomials(in_newton, in_powers, ~anywhere(~found))
+
+
+def _powers_in_newton(leja: Leja, origin: Array, reach: Array) -> Arrays:
+    """The Newton coefficients of (x / reach)ᵏ for every k, and the same sums with no signs.
+
+    They follow from x · ωₖ = xₖ · ωₖ + ωₖ₊₁ / gains[k], where xₖ is node k.
+    """
+    diagonal, below = (origin + leja.basis.nodes) / reach, 1 / (leja.basis.gains * reach)
+
+    def times_x_over_reach(state: Arrays, _: int) -> tuple[Arrays, Arrays]:
+        coef, bound = state
+        coef = diagonal * coef + times_x(below * coef)
+        return (coef, abs(diagonal) * bound + times_x(below * bound)), state
+
+    one = shared(np.eye(1, len(diagonal))[0], origin)
+    return scan(times_x_over_reach, (one, one), len(diagonal))[1]

@@ -1,0 +1,75 @@
+"""Least squares on any columns, by the QR factorisation of modified Gram-Schmidt.
+
+It takes only products and sums, so it vectorises across a batch, and its gradients are right on
+symmetric x, where those of an SVD are not. Matrices are held a column at a time: `columns[k]` is
+column k. Å. Björck (1996), Numerical Methods for Least Squares Problems, section 2.4.
+"""
+
+from typing import NamedTuple
+
+from jaxpoly._runtime.loops import Arrays, scan, triangular_scan
+from jaxpoly._runtime.ops import barrier, dot, matvec
+from jaxpoly._solver.arithmetic import epsilon, reciprocal
+from jaxpoly._types import Array
+
+NEGLIGIBLE = 2.4  # a squared norm below epsilon to this power counts as 0
+
+
+class QR(NamedTuple):
+    """A = Q (I + R), where the columns of Q are orthogonal, but not of length 1."""
+
+    q: Array  # (terms, rows)
+    r: Array  # (terms, terms), strictly upper triangular
+    squared_norms: Array  # (terms,): ⟨qₖ, qₖ⟩
+    inverse_norms: Array  # their reciprocals, or 0 for a column that depends on those before it
+    weights: Array | None  # (rows,), of the inner product ⟨a, b⟩ = Σ weights · a · b
+
+
+def factorise(columns: Array, weights: Array | None = None) -> QR:
+    """Take each column in turn out of those after it. They should have entries of about 1."""
+    negligible = epsilon(columns) ** NEGLIGIBLE
+
+    def step(columns: Array) -> tuple[Array, Array, Arrays]:
+        q = columns[0]
+        products = matvec(columns, q if weights is None else weights * q)
+        inverse = reciprocal(products[0], products[0] > negligible)
+        r = products[1:] * inverse
+        return columns[1:] - r[:, None] * q, r, (q, products[0], inverse)
+
+    r, (q, squared_norms, inverse_norms) = triangular_scan(step, barrier(columns))
+    return QR(q, r, squared_norms, inverse_norms, weights)
+
+
+def project(qr: QR, y: Array) -> tuple[Array, Array]:
+    """The `(terms,)` coordinates z that minimise the residual y − Σₖ z[k] · qₖ, and that residual.
+
+    Each qₖ is taken out of what the earlier ones left, which is what makes the method stable.
+    """
+
+    def step(state: Arrays, k: int) -> tuple[Arrays, Arrays]:
+        (residual,), q = state, qr.q[k]
+        z = dot(q if qr.weights is None else qr.weights * q, residual) * qr.inverse_norms[k]
+        return (residual - z * q,), (z,)
+
+    (residual,), (z,) = scan(step, (y,), len(qr.r))
+    return z, residual
+
+
+def back_substitute(r: Array, z: Array) -> Array:
+    """The c for which (I + r) c = z. It turns coordinates in Q into coordinates in A."""
+
+    def step(state: Arrays, k: int) -> tuple[Arrays, Arrays]:
+        (c,), last = state, len(z) - 1 - k
+        return (c - r[:, last] * c[last],), ()
+
+    return scan(step, (z,), len(z))[0][0]
+
+
+def orthogonalise(r: Array, columns: Array) -> Array:
+    """Do to any `(terms, n)` columns what took A to Q, which is to multiply them by (I + r)⁻¹."""
+
+    def step(state: Arrays, k: int) -> tuple[Arrays, Arrays]:
+        (columns,) = state
+        return (columns - r[k][:, None] * columns[k],), ()
+
+    return scan(step, (columns,), len(r))[0][0]
