@@ -1,6 +1,7 @@
-"""Time every public function and both commands beside their fastest peers. Needs `.[bench]`."""
+"""Time the functions and both commands beside their fastest peers. Needs `.[bench]`."""
 
 import argparse
+import multiprocessing
 import os
 import re
 import subprocess
@@ -8,48 +9,76 @@ import sys
 import time
 import timeit
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from concurrent.futures import ProcessPoolExecutor
+from typing import NamedTuple
 
 from _bench import cold, fitting, laboratory, machine
 from _bench.case import Case
 
 from jaxpoly._text.numbers import duration, rounded
 
-HEADERS = ["work", "first call", "warm", "peer", "peer's time", "times as fast"]
+HEADERS = ["work", "first call", "warm", "peer", "its first call", "warm", "times as fast"]
 GROUPS = [
     *(laboratory.monte_carlo, laboratory.models, laboratory.bootstrap),
     *(fitting.one_series, fitting.batches, fitting.after_a_fit, fitting.textbook),
 ]
+PROCESSES = 3  # for each side of a row
+WARM_UP = 2.0  # seconds of repeating a call, which is enough for jaxpoly to compile it
+
+Group = Callable[[], Iterator[Case]]
 
 
-def first_and_warm(function: Callable[[], object]) -> tuple[float, float]:
-    """The first call, and the best of a few batches of later ones."""
-    time.sleep(0.3)  # the other library's threads spin for a while after their work
-    first, second = timeit.repeat(function, number=1, repeat=2)
-    number, repeat = max(int(0.01 / second), 1), min(int(2 / second), 15)
-    later = timeit.repeat(function, number=number, repeat=repeat)
-    return first, min([second, *(seconds / number for seconds in later)])
+class Times(NamedTuple):
+    first: float
+    warm: float
 
 
-def against(ours: float, peer_name: str, time_peer: Callable[[], float]) -> list[str]:
+def time_here(group: Group, index: int, is_peer: bool, warm: bool) -> Times:
+    """One side of a row: its first call, and if `warm` the best of many later ones."""
+    warnings.simplefilter("ignore")  # the peers'
+    case = list(group())[index]
+    function, share = (case.peer(), case.peer_share) if is_peer else (case.ours(), 1.0)
+    best = first = timeit.timeit(function, number=1)
+    if warm:
+        end = time.perf_counter() + WARM_UP
+        while time.perf_counter() < end:
+            best = min(best, timeit.timeit(function, number=1))
+        number, repeat = max(int(0.01 / best), 1), min(int(2 / best) + 1, 25)
+        best = min(best, min(timeit.repeat(function, number=number, repeat=repeat)) / number)
+    return Times(first / share, best / share)
+
+
+def time_in_new_processes(group: Group, index: int, is_peer: bool) -> Times:
+    with ProcessPoolExecutor(
+        1, multiprocessing.get_context("spawn"), max_tasks_per_child=1
+    ) as pool:
+        runs = [
+            pool.submit(time_here, group, index, is_peer, warm=k == 0).result()
+            for k in range(PROCESSES)
+        ]
+    return Times(min(run.first for run in runs), runs[0].warm)
+
+
+def against(ours: float, peer_name: str, time_peer: Callable[[], Times]) -> list[str]:
     """A peer that fails, as on a singular matrix, costs its own row and no other."""
     try:
         theirs = time_peer()
     except Exception as error:
-        return [peer_name, f"failed: {type(error).__name__}", ""]
-    return [peer_name, duration(theirs), rounded(theirs / ours, 3)]
+        return [peer_name, f"failed: {type(error).__name__}", "", ""]
+    return [peer_name, *map(duration, theirs), rounded(theirs.warm / ours, 3)]
 
 
-def function_row(case: Case) -> list[str]:
-    first, warm = first_and_warm(case.ours)
-    peer = against(warm, case.peer_name, lambda: first_and_warm(case.peer)[1] / case.peer_share)
-    return [case.work, duration(first), duration(warm), *peer]
+def function_row(group: Group, index: int, case: Case) -> list[str]:
+    ours = time_in_new_processes(group, index, is_peer=False)
+    peer = against(ours.warm, case.peer_name, lambda: time_in_new_processes(group, index, True))
+    return [case.work, *map(duration, ours), *peer]
 
 
 def program_row(program: cold.Program) -> list[str]:
     ours, theirs = cold.best_runs(program)
-    peer = against(ours.seconds, program.peer_name, lambda: theirs.seconds)
-    return [f"{program.work} ({ours.megabytes:.0f} MB)", duration(ours.seconds), "", *peer]
+    work = f"{program.work} ({ours.megabytes:.0f} MB)"
+    return [work, duration(ours.seconds), "", program.peer_name, duration(theirs.seconds), "", ""]
 
 
 def show(cells: list[str]) -> None:
@@ -65,7 +94,6 @@ def main() -> None:
     args = parser.parse_args()
     if args.avx2 and not machine.is_held():
         sys.exit(subprocess.call([sys.executable, *sys.argv], env=os.environ | machine.AVX2_ONLY))
-    warnings.simplefilter("ignore")  # the peers'
     print(machine.description() + "\n")
     show(HEADERS)
     show(["---"] * len(HEADERS))
@@ -74,9 +102,9 @@ def main() -> None:
         if re.search(args.rows, program.work):
             show(program_row(program))
     for group in GROUPS:
-        for case in group() if group.__name__ in args.only else ():
+        for index, case in enumerate(group()) if group.__name__ in args.only else ():
             if re.search(args.rows, case.work):
-                show(function_row(case))
+                show(function_row(group, index, case))
 
 
 if __name__ == "__main__":

@@ -40,10 +40,6 @@ def programs() -> Iterator[Program]:
     for work, options in ("main job", ""), ("2e8 trials", "--trials 2e8"), ("degrees 0-9", sweep):
         yield Program(f"biasvar, {work}", biasvar + options.split())
     yield Program("Python, degrees 0-9 with intervals on 2,000 points", ["-c", START + LESSON])
-    for name in "solve", "fit":
-        loop = f"[jp.{name}(r(n), r(n), 3) for n in range(10, 2010, 10)]"
-        yield Program(f"Python, 200 lengths by {name}", ["-c", START + loop])
-    yield Program("Python, one fit of degree 30", ["-c", START + "jp.fit(r(500), r(500), 30)"])
     yield Program("csvfit, the example", [*csvfit, str(EXAMPLE)])
     with tempfile.TemporaryDirectory() as folder:
         path = str(Path(folder, "data.csv"))

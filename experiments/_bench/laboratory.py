@@ -2,88 +2,64 @@
 
 from collections.abc import Callable, Iterator
 from functools import partial as call
+from typing import Any
 
 import numpy as np
 from numpy.polynomial import polynomial as P
 
 import jaxpoly as jp
 from _bench import main_job, peers
-from _bench.case import Case, data
+from _bench.case import Case, data, side
 
-SINE = call(jp.bias_variance, "sin(2*pi*x)", domain=(0, 1), noise=0.3)
 TRIALS, POINTS, LOOPED = 2000, 25, 100
 TEST_X = np.linspace(0, 1, 200)
 CENTRES = np.linspace(0, 1, 12)
 
 
 def monte_carlo() -> Iterator[Case]:
-    yield Case(
-        "main job", jp.bias_variance, "a Python loop", call(main_job.python_loop, 5000), 0.05
-    )
+    ours = side(jp.bias_variance)
+    yield Case("main job", ours, "a Python loop", side(main_job.python_loop, 5000), 0.05)
     for name, peer in (
         ("vmap of jnp.polyfit", main_job.vmap_polyfit),
         ("batched NumPy", main_job.numpy_batched),
         ("Numba", main_job.numba_threads),
     ):
-        yield Case("main job", jp.bias_variance, name, call(peer, 10**5))
-    for power, dtype in (5, "float64"), (7, "float64"), (7, "float32"):
-        ours = call(jp.bias_variance, sampler="plain", trials=10**power, dtype=dtype)
-        work = f"main job, plain, 1e{power} trials" + (", float32" if dtype == "float32" else "")
-        yield Case(work, ours, "Numba", call(main_job.numba_threads, 10**power))
-    for points, degrees, ridge in (
-        (25, list(range(10)), 0.0),
-        (12, [3], 0.01),
-        (40, [5], 1.0),
-        (15, [7], 1e-3),
-        (25, [9], 1e-3),
-        (25, list(range(3, 10)), 0.1),
-    ):
+        yield Case("main job", ours, name, side(peer, 10**5))
+    ours = side(jp.bias_variance, sampler="plain", trials=10**7)
+    yield Case("main job, plain, 1e7 trials", ours, "Numba", side(main_job.numba_threads, 10**7))
+    for points, degrees, ridge in (25, list(range(10)), 0.0), (12, [3], 0.01), (25, [9], 1e-3):
         which = f"degrees {degrees[0]}-{degrees[-1]}" if degrees[1:] else f"degree {degrees[0]}"
         work = f"{which}, {points} noisy points" + (f", ridge {ridge:g}" if ridge else "")
-        theirs = call(peers.monte_carlo, 10**5, points, degrees, ridge)
-        yield Case(work, call(SINE, degrees, points=points, ridge=ridge), "batched NumPy", theirs)
+        theirs = side(peers.monte_carlo, 10**5, points, degrees, ridge)
+        yield Case(work, side(_sine, degrees, points=points, ridge=ridge), "batched NumPy", theirs)
 
 
 def models() -> Iterator[Case]:
-    from sklearn.linear_model import LinearRegression, Ridge, SGDRegressor
-    from sklearn.neighbors import KNeighborsRegressor
-
     cubic = call(P.polyvander, deg=3)
-    steps = SGDRegressor(max_iter=100, tol=None, learning_rate="constant", fit_intercept=False)
     bumps = jp.learners.linear(jp.learners.gaussians(CENTRES, 0.1), ridge=0.1)
-    for name, learner, twin, features, batched in (
-        (
-            "polynomial(3)",
-            jp.learners.polynomial(3),
-            LinearRegression(),
-            cubic,
-            call(_linear, cubic, 0),
-        ),
-        ("descent(3, 100)", jp.learners.descent(3, 100, lr=0.01), steps, cubic, _descent),
-        (
-            "neighbours(3)",
-            jp.learners.neighbours(3),
-            KNeighborsRegressor(3),
-            lambda x: x[:, None],
-            _neighbours,
-        ),
-        (
-            "linear(gaussians)",
-            bumps,
-            Ridge(0.1, fit_intercept=False),
-            _bumps,
-            call(_linear, _bumps, 0.1),
-        ),
+    for name, learner, batched in (
+        ("polynomial(3)", jp.learners.polynomial(3), call(_linear, cubic, 0)),
+        ("descent(3, 100)", jp.learners.descent(3, 100, lr=0.01), _descent),
+        ("neighbours(3)", jp.learners.neighbours(3), _neighbours),
+        ("linear(gaussians)", bumps, call(_linear, _bumps, 0.1)),
     ):
-        ours = call(SINE, models={name: learner}, points=POINTS, trials=TRIALS, test_x=TEST_X)
+        ours = side(_sine, models={name: learner}, points=POINTS, trials=TRIALS, test_x=TEST_X)
         work = f"{name}, {TRIALS:,} datasets of {POINTS}"
-        yield Case(
-            work, ours, "a loop over scikit-learn", call(_loop, twin, features), LOOPED / TRIALS
-        )
-        yield Case(work, ours, "batched NumPy", call(_moments, batched))
+        yield Case(work, ours, "batched NumPy", side(_moments, batched))
+    yield Case(work, ours, "a loop over scikit-learn", _loop_over_ridge, LOOPED / TRIALS)
 
 
 def bootstrap() -> Iterator[Case]:
+    for name in "quartic", "tree":
+        work = f"bootstrap of a {name}, 2,000 rounds of 300 rows"
+        yield Case(work, call(_bootstrap, name, by_peer=False), "mlxtend", call(_bootstrap, name))
+
+
+def _sine(*args: Any, **options: Any) -> object:
+    return jp.bias_variance("sin(2*pi*x)", *args, domain=(0, 1), noise=0.3, **options)
+
+
+def _bootstrap(name: str, by_peer: bool = True) -> Callable:
     from mlxtend.evaluate import bias_variance_decomp
     from sklearn.linear_model import LinearRegression
     from sklearn.pipeline import make_pipeline
@@ -92,21 +68,16 @@ def bootstrap() -> Iterator[Case]:
 
     x, y = data(440)
     train, test = (x[:300], y[:300]), (x[300:], y[300:])
-    columns = train[0][:, None], train[1], test[0][:, None], test[1]
-    quartic, tree = (
-        make_pipeline(PolynomialFeatures(4), LinearRegression()),
+    tree, quartic = (
         DecisionTreeRegressor(),
+        make_pipeline(PolynomialFeatures(4), LinearRegression()),
     )
-    for name, model, ours in (
-        ("a quartic", quartic, {"degrees": 4}),
-        ("a tree", tree, {"models": {"tree": tree}}),
-    ):
-        yield Case(
-            f"bootstrap of {name}, 2,000 rounds of 300 rows",
-            call(jp.bootstrap, *train, test=test, trials=TRIALS, **ours),
-            "mlxtend",
-            call(bias_variance_decomp, model, *columns, loss="mse", num_rounds=TRIALS),
-        )
+    if by_peer:
+        columns = train[0][:, None], train[1], test[0][:, None], test[1]
+        model = tree if name == "tree" else quartic
+        return call(bias_variance_decomp, model, *columns, loss="mse", num_rounds=TRIALS)
+    rows: dict = {"models": {name: tree}} if name == "tree" else {"degrees": 4}
+    return call(jp.bootstrap, *train, test=test, trials=TRIALS, **rows)
 
 
 def _bumps(x: np.ndarray) -> np.ndarray:
@@ -114,10 +85,16 @@ def _bumps(x: np.ndarray) -> np.ndarray:
     return np.concatenate([np.ones_like(bumps[..., :1]), bumps], -1)
 
 
-def _loop(twin: object, features: Callable) -> tuple[np.ndarray, np.ndarray]:
-    at, datasets = features(TEST_X), zip(*peers.noisy_sines(LOOPED, POINTS), strict=True)
-    curves = np.array([twin.fit(features(x), y).predict(at) for x, y in datasets])  # type: ignore
-    return curves.mean(0), curves.var(0)
+def _loop_over_ridge() -> Callable:
+    from sklearn.linear_model import Ridge
+
+    def loop() -> tuple[np.ndarray, np.ndarray]:
+        model, at = Ridge(0.1, fit_intercept=False), _bumps(TEST_X)
+        datasets = zip(*peers.noisy_sines(LOOPED, POINTS), strict=True)
+        curves = np.array([model.fit(_bumps(x), y).predict(at) for x, y in datasets])
+        return curves.mean(0), curves.var(0)
+
+    return loop
 
 
 def _moments(batched: Callable) -> tuple[np.ndarray, np.ndarray]:

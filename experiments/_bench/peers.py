@@ -11,14 +11,10 @@ def normal_equations(
     degree: int,
     *,
     gaps: bool = False,
-    sigma: np.ndarray | None = None,
     ridge: float = 0.0,
-    intercept: bool = True,
     with_cov: bool = False,
 ) -> tuple[np.ndarray, ...]:
-    design = P.polyvander(x, degree)[..., 0 if intercept else 1 :]
-    if sigma is not None:
-        design, y = design / sigma[..., None], y / sigma
+    design = P.polyvander(x, degree)
     if gaps:
         present = ~np.isnan(y)
         design, y = design * present[..., None], np.where(present, y, 0)

@@ -11,9 +11,9 @@ from numpy.polynomial.legendre import leggauss
 
 from jaxpoly._fitting.statistics import newton_coefficients, orthonormal_at, unit_noise
 from jaxpoly._runtime.loops import Arrays, scan
-from jaxpoly._runtime.ops import join, matvec, namespace, shared, stop_gradient, total
+from jaxpoly._runtime.ops import join, matvec, namespace, roll, shared, stop_gradient, total
 from jaxpoly._solver.arithmetic import epsilon, extremes, masked, norm, reciprocal
-from jaxpoly._solver.newton import horner, leja_basis, times_x
+from jaxpoly._solver.newton import horner, leja_basis
 from jaxpoly._solver.points import relative_to
 from jaxpoly._solver.summary import Summary
 from jaxpoly._types import Array, abs
@@ -28,7 +28,7 @@ def in_powers_of(
     xp, (nodes, gains) = namespace(fit.z), fit.basis
     centre, table = relative_to(fit.origin, origin, origin_low)[0], xp.zeros_like(fit.in_newton)
     for k in reversed(range(len(table))):  # Horner's rule, on coefficients
-        table = (times_x(table) * unit + (centre - nodes[k]) * table) * gains[k]
+        table = (roll(table, 1) * unit + (centre - nodes[k]) * table) * gains[k]
         table = xp.concatenate([table[:1] + fit.in_newton[k], table[1:]])
     s, known = unit_noise(absolute, fit)
     errors = s * norm(table.swapaxes(0, 1))

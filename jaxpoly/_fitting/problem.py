@@ -46,8 +46,8 @@ class Problem(NamedTuple):
         rows, batch = self.series, self.batch
         if batch:
             rows = jax.tree.map(lambda array: as_rows(array, array.ndim - 1, batch), rows)
-        passes = len(self.powers) + 1 if compiles else 0
-        return map_series(self.xp, function, (self.powers, *static), (rows,), batch, passes)
+        terms = max(self.powers, default=0) + 1 if compiles else 0
+        return map_series(self.xp, function, (self.powers, *static), (rows,), batch, terms)
 
     def has_failed(self, ok: Array) -> bool:
         """Whether this is one concrete series, and not `ok`. Batches and tracers carry NaN."""

@@ -35,7 +35,7 @@ LONG_NUMPY_ROW = 64  # points, from which NumPy runs well along a row
 
 # No more than this is ever compiled, however often it is repeated.
 SMALL_BATCH, SHORT_LOOP = 2**15, 2000  # numbers; steps
-STEP_WORK = 8000  # what one step of a loop costs NumPy, in passes over one number
+STEP_SECONDS = 2e-5  # what one step of a loop costs NumPy
 
 
 class _Plan(NamedTuple):
@@ -52,7 +52,7 @@ def map_series(
     static: tuple[Hashable, ...],
     rows: tuple[Tree, ...],
     batch: tuple[int, ...],
-    passes: int = 0,
+    terms: int = 0,
 ) -> Tree:
     """`function(*static, *args)` for every series.
 
@@ -61,12 +61,12 @@ def map_series(
         rows: the arguments. In a batch, each array comes from `as_rows`.
         batch: the shape of the batch, which every result gets as its leading axes. `()` means one
             series.
-        passes: about how many times the function goes over its data. 0 marks a function that gains
-            nothing from being compiled in tiles.
+        terms: the number of columns that the function factorises, which sets its cost. 0 marks one
+            that is too light to gain from compiled tiles, or that sorts or iterates.
     """
     if xp is jnp:
         with rules(jnp):
-            return jitted(_in_jax, (function, static, batch, passes > 0), rows)(rows)
+            return jitted(_in_jax, (function, static, batch, terms > 0), rows)(rows)
     if not batch:
         with np.errstate(all="ignore"):
             return function(*static, *rows)
@@ -75,7 +75,7 @@ def map_series(
         blank = jax.tree.map(lambda a: np.zeros((1, *a.shape[1:]), a.dtype), rows)
         return _from_rows(_on_numpy_tile(function, static, blank), batch)
     _keep_freed_memory()
-    return _from_rows(_gather(_plan(function, static, rows, count, passes), rows, count), batch)
+    return _from_rows(_gather(_plan(function, static, rows, count, terms), rows, count), batch)
 
 
 def call(xp: ModuleType, function: Callable, static: tuple, *args: Tree, steps: int = 0) -> Tree:
@@ -83,7 +83,7 @@ def call(xp: ModuleType, function: Callable, static: tuple, *args: Tree, steps: 
     if (
         xp is np
         and steps > SHORT_LOOP
-        and pays_to_compile(function, static, args, steps * STEP_WORK)
+        and pays_to_compile(function, static, args, steps * STEP_SECONDS)
     ):
         return jax.tree.map(np.array, program(function, static, args)(*args))
     return map_series(xp, function, static, args, ())
@@ -142,15 +142,15 @@ def _in_jax(
     return _from_rows(tiles.by_vmap(function, math.prod(batch), rows), batch)
 
 
-def _plan(function: Callable, static: tuple, rows: Tree, count: int, passes: int) -> _Plan:
+def _plan(function: Callable, static: tuple, rows: Tree, count: int, terms: int) -> _Plan:
     width = tiles.row_width(rows)
-    if passes and count * width > SMALL_BATCH:
+    if terms and count * width > SMALL_BATCH:
         size = tiles.tile_size(rows)
         while 2 * size <= count / 2 and size * width < COMPILED_TILE:
             size *= 2  # there are few sizes, since each has to be compiled
         size = min(size, count)
         what = _in_tiles, (function, static, size), (_cut(rows, 0, size),)
-        if pays_to_compile(*what, work=count * width * passes):
+        if pays_to_compile(*what, seconds=count * width * terms * (4 + terms / 2) * 1e-9):
             return _Plan(program(*what), size, cores())
     number = -(-count * width // NUMPY_TILE)
     on_tile = functools.partial(_on_numpy_tile, function, static)

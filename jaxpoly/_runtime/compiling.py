@@ -20,8 +20,7 @@ from jaxpoly._runtime.forks import jax_is_usable, require_jax
 from jaxpoly._runtime.threads import cores, in_background
 from jaxpoly._types import Tree
 
-# Passes over one number that NumPy makes in the time that a program takes to compile.
-WORTH_COMPILING = 10**8
+WORTH_COMPILING = 0.4  # seconds, which is about what the simplest program takes to compile
 
 # A program holds up to 17 MB and 500 memory maps. Linux allows a process 65,530 maps, and XLA
 # crashes when they run out.
@@ -68,15 +67,15 @@ def program(
 
 
 def pays_to_compile(
-    function: Callable, static: tuple[Hashable, ...], args: tuple[Tree, ...], work: int
+    function: Callable, static: tuple[Hashable, ...], args: tuple[Tree, ...], seconds: float
 ) -> bool:
-    """Whether calls like this one, and this one too, add up to as much work as compiling them.
+    """Whether this call and the earlier ones like it would cost NumPy more than compiling them.
 
-    Until then they should stay in NumPy. So a first call does not wait for the compiler, and no
-    run of calls takes much more than twice as long as it would with foresight.
+    Until then they stay in NumPy, so a first call does not wait for the compiler. `seconds` is an
+    estimate, and not a measurement, so that a script takes the same routes whenever it is run.
     """
-    so_far = _work_so_far(function, static, *_signature(args))
-    so_far[0] += work
+    so_far = _seconds_so_far(function, static, *_signature(args))
+    so_far[0] += seconds
     return so_far[0] > WORTH_COMPILING and jax_is_usable()
 
 
@@ -129,9 +128,9 @@ def _signature(args: Tree) -> tuple[Any, tuple]:
 
 
 @functools.lru_cache(maxsize=8 * MOST_PROGRAMS)
-def _work_so_far(*call: Hashable) -> list[int]:
+def _seconds_so_far(*call: Hashable) -> list[float]:
     """A counter for each kind of call."""
-    return [0]
+    return [0.0]
 
 
 def _make_room() -> None:

@@ -36,10 +36,11 @@ def scan(
 
     Returns the last state, and each of the outputs stacked along a new first axis.
     """
-    if _is_rolled(state[0], length):
+    in_numpy = namespace(state[0]) is np
+    if not (in_numpy or (_unrolling.get() and length <= LONGEST_UNROLLED)):
         step = jax.jit(step)  # so that it is traced once for each set of shapes
         return lax.scan(step, _as_after_a_step(step, state), jnp.arange(length))
-    in_numpy, outputs = namespace(state[0]) is np, []
+    outputs = []
     for k in range(length):
         state, output = step(state, k)
         state = state if in_numpy else tuple(map(barrier, state))  # as a rolled loop stores it
@@ -47,29 +48,13 @@ def scan(
     return state, tuple(map(_stack, zip(*outputs, strict=True)))
 
 
-def triangular_scan(
-    step: Callable[[Array], tuple[Array, Array, Arrays]], rows: Array
-) -> tuple[Array, Arrays]:
-    """Use up k rows one at a time: `rest, factors, outputs = step(rows)`.
+def peel(rows: Array, k: int) -> tuple[Array, Array]:
+    """In step k of a `scan` that uses up one row at a time: that row, and the rows to carry on.
 
-    `rest` takes the place of `rows[1:]`, and `factors` has a number for each row of `rest`. Returns
-    the factors as a strictly upper triangular `(k, k)` matrix, and the stacked outputs.
+    Those are the later rows, which halves the work. But in a loop that JAX has not unrolled, shapes
+    cannot change, and they are all the rows.
     """
-    xp, size = namespace(rows), len(rows)
-    rolled = _is_rolled(rows, size)
-    zeros = xp.zeros((size, *rows.shape[2:]), rows.dtype)
-
-    def padded_step(state: Arrays, k: int) -> tuple[Arrays, Arrays]:
-        rest, factors, outputs = step(*state)
-        if rolled:  # shapes cannot change, so rows of zeros follow the rest
-            rest = xp.concatenate([rest, xp.zeros_like(rest, shape=(1, *rest.shape[1:]))])
-            factors = xp.roll(xp.concatenate([zeros[:1], factors]), k, 0)
-        else:
-            factors = xp.concatenate([zeros[: k + 1], factors])
-        return (rest,), (factors, *outputs)
-
-    triangle, *outputs = scan(padded_step, (rows,), size)[1]
-    return triangle, tuple(outputs)
+    return (rows[0], rows[1:]) if isinstance(k, int) else (rows[k], rows)
 
 
 def fixed_point(step: Callable[..., Arrays], state: Array, data: Tree, most: int) -> Array:
@@ -98,10 +83,6 @@ def broadcast_to_type(value: Array, kind: jax.core.ShapedArray) -> Array:
     value = jnp.broadcast_to(jnp.asarray(value, kind.dtype), kind.shape)
     missing = kind.manual_axis_type.varying - jax.typeof(value).manual_axis_type.varying
     return lax.pcast(value, tuple(missing), to="varying") if missing else value
-
-
-def _is_rolled(array: Array, length: int) -> bool:
-    return namespace(array) is jnp and not (_unrolling.get() and length <= LONGEST_UNROLLED)
 
 
 def _stack(rows: Arrays) -> Array:

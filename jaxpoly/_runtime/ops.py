@@ -4,6 +4,7 @@ Shapes are given for one series. Every array may have one more axis at the end, 
 it has length 1 if all the series share the array.
 """
 
+import functools
 from collections.abc import Sequence
 from types import ModuleType
 
@@ -31,6 +32,13 @@ def barrier(array: Array) -> Array:
     return array if isinstance(array, _NUMPY) else lax.optimization_barrier(array)
 
 
+def where(condition: Array, values: Array, other: Array | float) -> Array:
+    """As in NumPy. Single numbers are kept from it, since they would be a third of a small fit."""
+    if type(condition) is np.bool and type(values) is np.float64 and isinstance(other, float):
+        return values if condition else np.float64(other)  # type: ignore[return-value]
+    return namespace(values).where(condition, values, other)
+
+
 def shared(table: Array, number: Array) -> Array:
     """A table that all series share. `number` is any float of which each series has one."""
     if not isinstance(number, _NUMPY):
@@ -40,11 +48,18 @@ def shared(table: Array, number: Array) -> Array:
 
 def join(arrays: Sequence[Array], axis: int = 0) -> Array:
     """Concatenate arrays, of which a batch may share some and not others."""
-    xp, rest = namespace(arrays[0]), {array.shape[axis + 1 :] for array in arrays}
-    if len(rest) > 1:
-        shape = np.broadcast_shapes(*rest)
-        arrays = [xp.broadcast_to(array, array.shape[: axis + 1] + shape) for array in arrays]
+    xp = namespace(arrays[0])
+    if arrays[0].ndim > axis + 1:
+        rest = np.broadcast_shapes(*(array.shape[axis + 1 :] for array in arrays))
+        arrays = [xp.broadcast_to(array, array.shape[: axis + 1] + rest) for array in arrays]
     return xp.concatenate(arrays, axis)
+
+
+def roll(values: Array, shift: int) -> Array:
+    """`np.roll` along the first axis, which is itself slow on short arrays."""
+    if isinstance(values, _NUMPY):
+        return values[_rolled_indices(len(values), shift)]
+    return jnp.roll(values, shift, 0)
 
 
 def anywhere(flags: Array) -> Array:
@@ -123,3 +138,8 @@ def group_sums(values: Array, group: Array) -> Array:
         return jnp.zeros_like(values).at[group, *jnp.indices(group.shape)[1:]].add(values)
     places = group * group[0].size + np.arange(group[0].size)
     return np.bincount(places.ravel(), values.ravel(), values.size).reshape(values.shape)
+
+
+@functools.cache
+def _rolled_indices(size: int, shift: int) -> np.ndarray:
+    return np.roll(np.arange(size), shift)

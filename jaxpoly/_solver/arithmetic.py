@@ -8,10 +8,11 @@ import math
 
 import numpy as np
 
-from jaxpoly._runtime.ops import dot, largest, namespace, smallest, take, total
+from jaxpoly._runtime.ops import dot, largest, namespace, smallest, take, total, where
 from jaxpoly._types import Array, abs
 
-finfo = functools.cache(np.finfo)
+# These two are slow beside the arithmetic of a small fit.
+finfo, identity = functools.cache(np.finfo), functools.cache(np.identity)
 
 
 def epsilon(array: Array) -> float:
@@ -20,13 +21,13 @@ def epsilon(array: Array) -> float:
 
 
 def reciprocal(values: Array, defined: Array) -> Array:
-    """1 / values where that is `defined`, and 0 elsewhere. The other values must be finite."""
-    return defined / (values * defined + ~defined)
+    """1 / values where that is `defined`, and 0 elsewhere."""
+    return 1 / where(defined, values, math.inf)
 
 
 def safe_sqrt(values: Array) -> Array:
     """The square root, whose gradient at 0 counts as 0."""
-    return (values + (values == 0)) ** 0.5 * (values != 0)
+    return where(values != 0, where(values != 0, values, 1.0) ** 0.5, 0.0)
 
 
 def norm(vector: Array) -> Array:
@@ -43,7 +44,7 @@ def count(flags: Array) -> Array:
 
 def masked(values: Array, among: Array | None, other: float) -> Array:
     """The values that `among` marks, and `other` in place of the rest. None marks them all."""
-    return values if among is None else namespace(values).where(among, values, other)
+    return values if among is None else where(among, values, other)
 
 
 def extremes(values: Array, among: Array | None) -> tuple[Array, Array]:
@@ -61,6 +62,12 @@ def median(values: Array, among: Array | None) -> Array:
     marked = count(among)
     middle = take(ordered, (marked - 1) // 2) / 2 + take(ordered, marked // 2) / 2
     return masked(middle, marked > 0, 0.0)
+
+
+@functools.cache
+def triangle(size: int, below: float = 1.0, elsewhere: float = 0.0) -> np.ndarray:
+    """A square table with one value below the diagonal, and another on it and above."""
+    return np.where(np.tri(size, k=-1), below, elsewhere)
 
 
 def leading_bits(values: Array, bits: int) -> Array:

@@ -11,9 +11,19 @@ from typing import NamedTuple
 import numpy as np
 
 from jaxpoly._runtime.loops import Arrays, scan
-from jaxpoly._runtime.ops import anywhere, argmax, join, largest, namespace, shared, take, vecmat
+from jaxpoly._runtime.ops import (
+    anywhere,
+    argmax,
+    join,
+    largest,
+    namespace,
+    roll,
+    shared,
+    take,
+    vecmat,
+)
 from jaxpoly._solver.arithmetic import epsilon, masked, reciprocal
-from jaxpoly._solver.newton import Leja, times_x
+from jaxpoly._solver.newton import Leja
 from jaxpoly._solver.points import Points
 from jaxpoly._types import Array, abs
 
@@ -101,8 +111,8 @@ def _powers_in_newton(leja: Leja, origin: Array, reach: Array) -> Arrays:
 
     def times_x_over_reach(state: Arrays, _: int) -> tuple[Arrays, Arrays]:
         coef, bound = state
-        coef = diagonal * coef + times_x(below * coef)
-        return (coef, abs(diagonal) * bound + times_x(below * bound)), state
+        coef = diagonal * coef + roll(below * coef, 1)
+        return (coef, abs(diagonal) * bound + roll(below * bound, 1)), state
 
     one = shared(np.eye(1, len(diagonal))[0], origin)
     return scan(times_x_over_reach, (one, one), len(diagonal))[1]

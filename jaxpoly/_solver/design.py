@@ -1,13 +1,10 @@
 """The design matrix: well-conditioned polynomials that span the powers of x to be fitted."""
 
-import functools
 import math
 from typing import NamedTuple
 
-import numpy as np
-
 from jaxpoly._runtime.ops import matmul, shared, smallest, take
-from jaxpoly._solver.arithmetic import count, epsilon
+from jaxpoly._solver.arithmetic import count, epsilon, identity, triangle
 from jaxpoly._solver.chosen_powers import with_powers
 from jaxpoly._solver.newton import Leja, NewtonBasis, leja_basis
 from jaxpoly._solver.points import Points
@@ -36,7 +33,7 @@ def design_matrix(powers: tuple[int, ...], points: Points) -> Design:
     determined = determined if ridge is None else determined | (ridge > 0).any(0)
     if len(powers) == degree + 1 - lowest:
         columns, in_powers = leja.values[lowest:], leja.in_powers[lowest:]
-        in_newton = shared(np.eye(degree + 1)[lowest:], points.origin)
+        in_newton = shared(identity(degree + 1)[lowest:], points.origin)
     else:
         in_newton, in_powers, sound = with_powers(powers, leja, points)
         columns = matmul(in_newton, leja.values)
@@ -44,7 +41,7 @@ def design_matrix(powers: tuple[int, ...], points: Points) -> Design:
 
     # Taking out the y of the most precise point keeps every digit of a small signal on a large y.
     # Under a heavy ridge the fit is far smaller than y, and it would cost digits instead.
-    offset = take(points.y, leja.pivots[0]) * (0 in powers)
+    offset = take(points.y, leja.pivots[0]) * float(0 in powers)
     offset = offset if ridge is None else offset * (ridge[0] <= 1)
     target = (points.y - offset) * points.precision
     return Design(leja.basis, columns, in_newton, in_powers, determined, offset, target)
@@ -62,13 +59,8 @@ def _has_own_node(leja: Leja, lowest: int) -> Array:
     as a distance far smaller than any between the earlier nodes.
     """
     nodes = leja.basis.nodes[lowest:]
-    not_earlier = shared(_infinite_upper_triangle(len(nodes)), nodes[0])
+    not_earlier = shared(triangle(len(nodes), 0, math.inf), nodes[0])
     distance = smallest(abs(nodes[:, None] - nodes) + not_earlier, axis=1)
     least_before = smallest(distance + not_earlier, axis=1)
     distinct = (distance > epsilon(nodes) ** DISTINCT * least_before) | (least_before == math.inf)
     return leja.nonzero[lowest:] & distinct
-
-
-@functools.cache
-def _infinite_upper_triangle(size: int) -> np.ndarray:
-    return np.triu(np.full((size, size), math.inf))

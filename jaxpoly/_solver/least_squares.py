@@ -9,15 +9,16 @@ from typing import NamedTuple
 import numpy as np
 
 from jaxpoly._runtime.batch import map_points
-from jaxpoly._runtime.ops import join, largest, namespace, shared, vecmat
+from jaxpoly._runtime.ops import anywhere, join, largest, namespace, shared, vecmat
 from jaxpoly._solver import long_series, qr
-from jaxpoly._solver.arithmetic import epsilon, finfo, safe_sqrt
+from jaxpoly._solver.arithmetic import epsilon, finfo, identity, safe_sqrt
 from jaxpoly._solver.design import Design, design_matrix
 from jaxpoly._solver.newton import basis_values
 from jaxpoly._solver.points import Points, Series, prepare
 from jaxpoly._types import Array, abs
 
 INDEPENDENT = 1.6  # epsilon to this power is the least squared norm that a column may be left with
+EXTREME = 1e100  # within this size and its reciprocal, float64 neither overflows nor underflows
 
 
 class Solution(NamedTuple):
@@ -48,9 +49,9 @@ def least_squares(powers: tuple[int, ...], points: Points) -> Solution:
         columns, target, weights = _with_ridge(design, points.ridge)
     factors = qr.factorise(columns, weights)
     z, residual = qr.project(factors, target)
-    independent = factors.squared_norms > epsilon(z) ** INDEPENDENT
-    determined = design.determined & (independent | (not powers))
-    ok = points.valid & (determined & (abs(z) < math.inf)).all(0)
+    least = epsilon(z) ** INDEPENDENT if powers else 0.0  # the zero polynomial needs no data
+    determined = design.determined & (factors.squared_norms >= least) & (abs(z) < math.inf)
+    ok = points.valid & ~anywhere(~determined)
     return Solution(design, factors, z, residual[: len(design.target)], determined, ok)
 
 
@@ -61,7 +62,7 @@ def _with_ridge(design: Design, ridge: Array) -> tuple[Array, Array, Array]:
     back in the constant.
     """
     xp, size = namespace(ridge), design.in_powers.shape[1]
-    constant = shared(np.eye(1, size)[0], design.offset)
+    constant = shared(identity(size)[0], design.offset)
     return (
         join([design.columns, design.in_powers], axis=1),
         join([design.target, -design.offset * constant]),
@@ -89,10 +90,15 @@ def coefficients(solution: Solution) -> Array:
 
 def representable(powers: tuple[int, ...], solution: Solution, coef: Array) -> Array:
     """The coefficients, with NaN where the fit failed, or where one overflows or underflows."""
-    xp, tiny = namespace(coef), finfo(coef.dtype).tiny
+    xp, tiny, sizes = namespace(coef), finfo(coef.dtype).tiny, abs(coef)
+    if (
+        xp is np
+        and np.count_nonzero(solution.ok & (sizes > 1 / EXTREME) & (sizes < EXTREME)) == coef.size
+    ):
+        return coef  # as nearly always; the rest would be a tenth of a small fit
     # The size that each coefficient would have for a y of size 1, and for this y.
     scale, height = largest(abs(solution.design.in_powers)), largest(abs(solution.z))
-    faint = (abs(coef) < tiny) & (scale * height < tiny / epsilon(coef))
+    faint = (sizes < tiny) & (scale * height < tiny / epsilon(coef))
     fitted = shared(np.array([k in powers for k in range(len(coef))]), height)
     underflows = fitted & ((scale < tiny) | faint) & (scale < 1) & (height > 0)
     return xp.where(solution.ok & xp.isfinite(coef) & ~underflows, coef, math.nan)

@@ -49,7 +49,7 @@ def _for_each_block(function: Callable, static: tuple, common: tuple, arrays: tu
     count, degree = (len(arrays[0]) - 1) // BLOCK, static[0]
     blocks = (as_rows(a[: count * BLOCK].reshape(count, BLOCK), 1, (count,)) for a in arrays)
     rows = *jax.tree.map(lambda array: array[None], common), *blocks
-    full = map_series(np, function, static, rows, (count,), passes=degree + 1)
+    full = map_series(np, function, static, rows, (count,), terms=degree + 1)
     last = function(*static, *common, *(array[count * BLOCK :] for array in arrays))
     return np.concatenate([full, last[None]])
 

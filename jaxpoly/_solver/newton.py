@@ -10,10 +10,18 @@ G. Peters and J. H. Wilkinson (1970), The least squares problem and pseudo-inver
 
 from typing import NamedTuple
 
-import numpy as np
-
 from jaxpoly._runtime.loops import Arrays, scan
-from jaxpoly._runtime.ops import argmax, largest, namespace, shared, stop_gradient, take
+from jaxpoly._runtime.ops import (
+    argmax,
+    largest,
+    namespace,
+    roll,
+    shared,
+    stop_gradient,
+    take,
+    where,
+)
+from jaxpoly._solver.arithmetic import identity
 from jaxpoly._types import Array, abs
 
 
@@ -56,27 +64,23 @@ def leja_basis(
     def step(state: Arrays, k: int) -> tuple[Arrays, Arrays]:
         values, in_powers, gain = state
         pivot = argmax(abs(values))
-        node, peak = stop_gradient(take(u, pivot)), stop_gradient(abs(take(values, pivot)))
+        node, peak = take(u, pivot), abs(take(values, pivot))
+        node, peak = stop_gradient(node), stop_gradient(peak)  # any basis gives the same fit
         if lowest:
             node = xp.where(k < lowest, -origin, node)
         if ridge is not None:
             penalty = largest(ridge**0.5 * abs(in_powers))
-            node = xp.where(penalty > peak, -origin, node)
+            node = where(penalty > peak, -origin, node)
             peak = xp.maximum(peak, penalty * (k > 0))  # ω₀ stays 1
-        gain = 1 / (peak + (peak == 0) / gain)  # once the points run out, the last gain holds
+        gain = 1 / where(peak > 0, peak, 1 / gain)  # once the points run out, the last gain holds
         values, in_powers = gain * values, gain * in_powers
         outputs = node, gain, values, in_powers, pivot, peak > 0
-        in_powers = times_x(in_powers) - (origin + node) * in_powers
+        in_powers = roll(in_powers, 1) - (origin + node) * in_powers  # times (u − node)
         return ((u - node) * values, in_powers, gain), outputs
 
-    one = shared(np.eye(1, degree + 1)[0], origin)
+    one = shared(identity(degree + 1)[0], origin)
     nodes, gains, *rest = scan(step, (precision, one, one[0]), degree + 1)[1]
-    return Leja(NewtonBasis(nodes, xp.concatenate([gains[1:], gains[:1]])), *rest)
-
-
-def times_x(coef: Array) -> Array:
-    """Move each coefficient up by one place. The highest must be 0."""
-    return namespace(coef).concatenate([coef[-1:], coef[:-1]])
+    return Leja(NewtonBasis(nodes, roll(gains, -1)), *rest)
 
 
 def basis_values(basis: NewtonBasis, u: Array, factor: Array) -> Array:

@@ -10,11 +10,9 @@ import numpy as np
 from jaxpoly._runtime.batch import as_rows, map_series
 from jaxpoly._runtime.ops import matvec
 from jaxpoly._solver.design import has_free_constant
-from jaxpoly._solver.least_squares import least_squares, orthonormal, orthonormal_values
+from jaxpoly._solver.least_squares import EXTREME, least_squares, orthonormal, orthonormal_values
 from jaxpoly._solver.points import Series, prepare
 from jaxpoly._types import Array
-
-EXTREME = 1e100  # past this size or its reciprocal, the product might leave the range of floats
 
 
 @np.errstate(all="ignore")

@@ -7,9 +7,9 @@ column k. Å. Björck (1996), Numerical Methods for Least Squares Problems, sect
 
 from typing import NamedTuple
 
-from jaxpoly._runtime.loops import Arrays, scan, triangular_scan
-from jaxpoly._runtime.ops import barrier, dot, matvec
-from jaxpoly._solver.arithmetic import epsilon, reciprocal
+from jaxpoly._runtime.loops import Arrays, peel, scan
+from jaxpoly._runtime.ops import barrier, dot, matvec, namespace, shared
+from jaxpoly._solver.arithmetic import epsilon, reciprocal, triangle
 from jaxpoly._types import Array
 
 NEGLIGIBLE = 2.4  # a squared norm below epsilon to this power counts as 0
@@ -27,17 +27,20 @@ class QR(NamedTuple):
 
 def factorise(columns: Array, weights: Array | None = None) -> QR:
     """Take each column in turn out of those after it. They should have entries of about 1."""
-    negligible = epsilon(columns) ** NEGLIGIBLE
+    xp, size, negligible = namespace(columns), len(columns), epsilon(columns) ** NEGLIGIBLE
+    zeros = xp.zeros((size, *columns.shape[2:]), columns.dtype)
 
-    def step(columns: Array) -> tuple[Array, Array, Arrays]:
-        q = columns[0]
-        products = matvec(columns, q if weights is None else weights * q)
-        inverse = reciprocal(products[0], products[0] > negligible)
-        r = products[1:] * inverse
-        return columns[1:] - r[:, None] * q, r, (q, products[0], inverse)
+    def step(state: Arrays, k: int) -> tuple[Arrays, Arrays]:
+        q, rest = peel(state[0], k)
+        weighted = q if weights is None else weights * q
+        squared_norm = dot(weighted, q)
+        inverse = reciprocal(squared_norm, squared_norm > negligible)
+        r = matvec(rest, weighted) * inverse
+        rest -= r[:, None] * q  # in place for NumPy, and a new array for JAX
+        return (rest,), (q, xp.concatenate([zeros[len(r) :], r]), squared_norm, inverse)
 
-    r, (q, squared_norms, inverse_norms) = triangular_scan(step, barrier(columns))
-    return QR(q, r, squared_norms, inverse_norms, weights)
+    q, r, squared_norms, inverse_norms = scan(step, (barrier(xp.array(columns)),), size)[1]
+    return QR(q, r * shared(triangle(size).T, r[0, 0]), squared_norms, inverse_norms, weights)
 
 
 def project(qr: QR, y: Array) -> tuple[Array, Array]:
@@ -69,7 +72,7 @@ def orthogonalise(r: Array, columns: Array) -> Array:
     """Do to any `(terms, n)` columns what took A to Q, which is to multiply them by (I + r)⁻¹."""
 
     def step(state: Arrays, k: int) -> tuple[Arrays, Arrays]:
-        (columns,) = state
-        return (columns - r[k][:, None] * columns[k],), ()
+        q, rest = peel(state[0], k)
+        return (rest - r[k][len(r) - len(rest) :, None] * q,), (q,)
 
-    return scan(step, (columns,), len(r))[0][0]
+    return scan(step, (columns,), len(r))[1][0]

@@ -32,4 +32,4 @@ def test_a_peer_that_fails_costs_the_benchmark_only_its_own_row(monkeypatch):
     monkeypatch.syspath_prepend(ROOT / "experiments")
     benchmark = importlib.import_module("benchmark")
     row = benchmark.against(1.0, "peer", lambda: np.linalg.inv(np.zeros((2, 2))))
-    assert row == ["peer", "failed: LinAlgError", ""]
+    assert row == ["peer", "failed: LinAlgError", "", ""]
