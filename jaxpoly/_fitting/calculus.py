@@ -10,7 +10,7 @@ from numpy.polynomial.chebyshev import chebpts1
 from numpy.polynomial.legendre import leggauss
 
 from jaxpoly._fitting.statistics import newton_coefficients, orthonormal_at, unit_noise
-from jaxpoly._runtime.loops import Arrays, scan
+from jaxpoly._runtime.loops import Arrays, scan, stack
 from jaxpoly._runtime.ops import join, matvec, namespace, roll, shared, stop_gradient, total
 from jaxpoly._solver.arithmetic import epsilon, extremes, masked, norm, reciprocal
 from jaxpoly._solver.newton import horner, leja_basis
@@ -113,10 +113,10 @@ def _interpolated(
             rest[k],
         )
 
-    at_nodes = xp.take_along_axis(values, leja.pivots[None], 1).swapaxes(0, 1)
+    at_nodes = xp.take_along_axis(values, stack(leja.pivots)[None], 1).swapaxes(0, 1)
     (coef,) = scan(divided_difference, (at_nodes,), size)[1]
     # Above the degree of a qₖ there is only rounding, which extrapolation would magnify.
-    return fit._replace(basis=leja.basis, in_newton=coef * within_degree)
+    return fit._replace(basis=leja.basis, in_newton=stack(coef) * within_degree)
 
 
 def _candidates(fit: Summary) -> Array:

@@ -44,6 +44,8 @@ class Problem(NamedTuple):
         `compiles` is false for a function that sorts or iterates, which NumPy does better.
         """
         rows, batch = self.series, self.batch
+        if self.xp is np and is_complete(rows.x, rows.y, rows.sigma):
+            rows = Series(rows.x, rows.y, rows.sigma, rows.ridge, rows.x_low, complete=True)
         if batch:
             rows = jax.tree.map(lambda array: as_rows(array, array.ndim - 1, batch), rows)
         terms = max(self.powers, default=0) + 1 if compiles else 0
@@ -96,7 +98,6 @@ def problem_of(
             )
         checks.check_size("the batch's size", math.prod(batch) * max(points, size**2))
     checks.check_size("points × (degree + 1)", points * size, checks.MAX_SERIES_SIZE)
-    series.complete = xp is np and is_complete(series.x, series.y, series.sigma)
     return Problem(xp, powers, series, batch, epoch, durations)
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+import numpy as np
 from numpy.typing import ArrayLike
 
 from jaxpoly._fitting.problem import powers_for, problem_of
@@ -33,11 +34,10 @@ def solve(
     """
     powers = powers_for(degree, intercept)
     problem = problem_of(x, y, powers, sigma, ridge, axis, takes_dates=False)
-    if (
-        problem.batch
-        and (coef := solve_on_one_x(powers, problem.series, problem.batch)) is not None
-    ):
-        return coef
+    if problem.batch and problem.xp is np:
+        coef = solve_on_one_x(powers, problem.series, problem.batch)
+        if coef is not None:
+            return coef
     ok, coef = problem.run(least_squares.solve)
     problem.require(ok)
     return coef

@@ -29,7 +29,8 @@ from jaxpoly._types import Array, Tree
 
 # Numbers in one array of a tile. NumPy's should fit the cache, and a compiled program's should
 # repay the cost of a call.
-NUMPY_TILE = 2**16
+NUMPY_TILE = 2**17
+POINTS_TILE = 2**16
 COMPILED_TILE = 2**17
 LONG_NUMPY_ROW = 64  # points, from which NumPy runs well along a row
 
@@ -98,13 +99,13 @@ def map_points(function: Callable, x: Array, *others: Array | None) -> Tree:
     def on_tile(first: int) -> Tree:
         with np.errstate(all="ignore"):
             return function(
-                *(a if a is None else a[first : first + NUMPY_TILE] for a in (x, *others))
+                *(a if a is None else a[first : first + POINTS_TILE] for a in (x, *others))
             )
 
-    if len(x) <= NUMPY_TILE:
+    if len(x) <= POINTS_TILE:
         return on_tile(0)
     _keep_freed_memory()
-    parts = in_threads(on_tile, range(0, len(x), NUMPY_TILE), NUMPY_THREADS)
+    parts = in_threads(on_tile, range(0, len(x), POINTS_TILE), NUMPY_THREADS)
     return jax.tree.map(lambda *own: np.concatenate(own, -1), *parts)
 
 

@@ -2,17 +2,24 @@
 
 import contextlib
 import contextvars
+import itertools
 from collections.abc import Callable, Iterator
+from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import lax
 
-from jaxpoly._runtime.ops import barrier, namespace
+from jaxpoly._runtime import reduce
+from jaxpoly._runtime.ops import barrier, dot, join, namespace, shared
 from jaxpoly._types import Array, Tree
 
 Arrays = tuple[Array, ...]
+
+# Arrays of one shape, indexed by k. A Python loop keeps them in a tuple, since copying them into
+# one array would be a third of the work. `lax.scan` keeps them in an array.
+Stack = Any
 
 LONGEST_UNROLLED = 12  # steps; each is compiled on its own, at about 60 ms
 
@@ -29,32 +36,79 @@ def unrolling() -> Iterator[None]:
         _unrolling.reset(token)
 
 
-def scan(
-    step: Callable[[Arrays, int], tuple[Arrays, Arrays]], state: Arrays, length: int
-) -> tuple[Arrays, Arrays]:
-    """`lax.scan` over k = 0, 1, …: `state, outputs = step(state, k)`.
+def scan(step: Callable[[Tree, int], tuple[Tree, tuple]], state: Tree, length: int) -> Tree:
+    """`lax.scan` over k = 0, 1, …: `state, outputs = step(state, k)`, where both are tuples.
 
-    Returns the last state, and each of the outputs stacked along a new first axis.
+    Returns the last state, and a `Stack` for each of the outputs.
     """
     in_numpy = namespace(state[0]) is np
     if not (in_numpy or (_unrolling.get() and length <= LONGEST_UNROLLED)):
         step = jax.jit(step)  # so that it is traced once for each set of shapes
+        state = tuple(map(stack, state))
         return lax.scan(step, _as_after_a_step(step, state), jnp.arange(length))
     outputs = []
     for k in range(length):
         state, output = step(state, k)
-        state = state if in_numpy else tuple(map(barrier, state))  # as a rolled loop stores it
+        state = state if in_numpy else jax.tree.map(barrier, state)  # as a loop would store it
         outputs.append(output)
-    return state, tuple(map(_stack, zip(*outputs, strict=True)))
+    return state, tuple(zip(*outputs, strict=True))
 
 
-def peel(rows: Array, k: int) -> tuple[Array, Array]:
+def stack(rows: Stack) -> Array:
+    """A `Stack` as one array."""
+    if not isinstance(rows, tuple):
+        return rows
+    xp = namespace(rows[0])
+    if xp is np and (not rows[0].ndim or {row.shape for row in rows} == {(rows[0].size,)}):
+        return np.array(rows)  # five times as quick as `np.stack`, which matters to a small fit
+    return xp.stack(xp.broadcast_arrays(*rows))
+
+
+def for_each(function: Callable, *stacks: Stack) -> Stack:
+    """A function of each row of some stacks."""
+    if isinstance(stacks[0], tuple | np.ndarray):
+        return tuple(map(function, *stacks))
+    return jax.vmap(function)(*stacks)
+
+
+def dots(vector: Array, a: Array, b: Array, rows: Stack) -> tuple[Array, Array, Stack]:
+    """The dot products of a vector with a, with b, and with each row."""
+    if isinstance(vector, np.ndarray) and vector.ndim == 1:
+        return vector.dot(a), vector.dot(b), tuple(map(vector.dot, rows))
+    if namespace(vector) is np or not isinstance(rows, tuple) or a.shape != b.shape:
+        return dot(vector, a), dot(vector, b), for_each(lambda row: dot(vector, row), rows)
+    # XLA takes a few in one sweep, a quarter faster. With many, it would not vectorise the loop.
+    terms = jnp.broadcast_arrays(*[vector * other for other in (a, b, *rows)])
+    sweeps = (reduce.sums(*terms[k : k + 4], axis=0) for k in range(0, len(terms), 4))
+    with_a, with_b, *with_rows = itertools.chain(*sweeps)
+    return with_a, with_b, tuple(with_rows)
+
+
+def peel(rows: Stack, k: int) -> tuple[Array, Stack]:
     """In step k of a `scan` that uses up one row at a time: that row, and the rows to carry on.
 
     Those are the later rows, which halves the work. But in a loop that JAX has not unrolled, shapes
     cannot change, and they are all the rows.
     """
-    return (rows[0], rows[1:]) if isinstance(k, int) else (rows[k], rows)
+    if isinstance(k, int):
+        return rows[0], rows[1:]
+    # With the row stored apart, XLA updates the rest in place. In a tiny loop it allows no barrier.
+    return (barrier(rows[k]) if rows.size > 1024 else rows[k]), rows
+
+
+def upper_triangle(rows: Stack, zero: Array) -> Array:
+    """A `(k, k)` matrix that is 0 on the diagonal and below, from such a `scan`.
+
+    Each step has given a number for each row that it carried on.
+    """
+    size = len(rows)
+    if not isinstance(rows, tuple):
+        return rows * shared(np.tri(size, k=-1).T, zero)
+    if not isinstance(rows[0], tuple):
+        zeros = stack((zero,) * size)
+        return stack(tuple(join([zeros[len(row) :], row]) for row in rows))
+    entries = stack(tuple(a for row in rows for a in (zero,) * (size - len(row)) + row))
+    return entries.reshape(size, size, *entries.shape[1:])
 
 
 def fixed_point(step: Callable[..., Arrays], state: Array, data: Tree, most: int) -> Array:
@@ -83,13 +137,6 @@ def broadcast_to_type(value: Array, kind: jax.core.ShapedArray) -> Array:
     value = jnp.broadcast_to(jnp.asarray(value, kind.dtype), kind.shape)
     missing = kind.manual_axis_type.varying - jax.typeof(value).manual_axis_type.varying
     return lax.pcast(value, tuple(missing), to="varying") if missing else value
-
-
-def _stack(rows: Arrays) -> Array:
-    xp = namespace(rows[0])
-    if xp is np and rows[0].ndim < 2 and rows[0].shape == rows[-1].shape:
-        return np.array(rows)  # five times as quick as `stack`, which matters to a small fit
-    return xp.stack(xp.broadcast_arrays(*rows))
 
 
 def _as_after_a_step(step: Callable, state: Arrays) -> Arrays:

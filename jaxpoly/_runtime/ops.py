@@ -5,6 +5,7 @@ it has length 1 if all the series share the array.
 """
 
 import functools
+import operator
 from collections.abc import Sequence
 from types import ModuleType
 
@@ -16,6 +17,7 @@ from jaxpoly._runtime import reduce
 from jaxpoly._types import Array
 
 _NUMPY = (np.ndarray, np.generic)
+FEW_TERMS = 12  # which XLA adds up faster when they are written out
 
 
 def namespace(array: Array) -> ModuleType:
@@ -88,9 +90,12 @@ def smallest(values: Array, axis: int = 0) -> Array:
     return -reduce.maxima(-values, axis=axis)[0]
 
 
-def argmax(values: Array) -> Array:
-    """The index of the largest of `(n,)` values that are not negative."""
-    return values.argmax(0) if isinstance(values, _NUMPY) else reduce.argmax(values)
+def peak(values: Array) -> tuple[Array, Array]:
+    """The index of the largest of `(n,)` values that are not negative, and that value."""
+    if not isinstance(values, _NUMPY):
+        return reduce.peak(values)
+    index = values.argmax(0)
+    return index, take(values, index)
 
 
 def take(values: Array, index: Array) -> Array:
@@ -114,15 +119,17 @@ def matvec(matrix: Array, vector: Array) -> Array:
     if matrix.ndim == 2:
         return matrix.dot(vector)
     if matrix.ndim == 3 and matrix.shape[-1] == 1:  # one BLAS call serves the whole batch
-        return matrix[..., 0] @ vector
+        return matrix[..., 0].dot(vector)
     return np.einsum("kn...,n...->k...", matrix, vector)
 
 
 def vecmat(vector: Array, matrix: Array) -> Array:
     """`vector @ matrix`, for shapes `(k,)` and `(k, n)`."""
-    if not isinstance(matrix, _NUMPY):
+    if isinstance(matrix, _NUMPY):
+        return matvec(matrix.swapaxes(0, 1), vector)
+    if len(vector) > FEW_TERMS:
         return total(vector[:, None] * matrix)
-    return matvec(matrix.swapaxes(0, 1), vector)
+    return functools.reduce(operator.add, map(operator.mul, vector, matrix))
 
 
 def matmul(left: Array, right: Array) -> Array:

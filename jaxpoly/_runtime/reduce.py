@@ -32,14 +32,15 @@ def maxima(*terms: Array | np.ndarray, axis: int = -1) -> list[Array]:
     return _reduce(operands, join, -np.inf, axis % terms[0].ndim)
 
 
-def argmax(values: Array) -> Array:
-    """The index of the greatest entry along the first axis. No entry is negative."""
+def peak(values: Array) -> tuple[Array, Array]:
+    """The index of the greatest entry along the first axis, and that entry. None is negative."""
 
     def join(left: list[Array], right: list[Array]) -> list[Array]:
         return [lax.select(left[0] >= right[0], a, b) for a, b in zip(left, right, strict=True)]
 
     index = lax.broadcasted_iota(f"int{8 * values.dtype.itemsize}", values.shape, 0)
-    return _reduce([lax.stop_gradient(values), index], join, 0, 0)[1]
+    greatest, place = _reduce([lax.stop_gradient(values), index], join, 0, 0)
+    return place, greatest
 
 
 @functools.partial(jax.custom_jvp, nondiff_argnums=(0,))

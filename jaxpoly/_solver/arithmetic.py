@@ -70,6 +70,11 @@ def triangle(size: int, below: float = 1.0, elsewhere: float = 0.0) -> np.ndarra
     return np.where(np.tri(size, k=-1), below, elsewhere)
 
 
+def spread_out(count: int, size: int) -> np.ndarray:
+    """`count` indices below `size`. Steps of the golden ratio match no period of the data."""
+    return (np.arange(count) * (5**0.5 - 1) / 2 % 1 * size).astype(int)
+
+
 def leading_bits(values: Array, bits: int) -> Array:
     """Round to some significant bits."""
     dropped = finfo(values.dtype).nmant + 1 - bits

@@ -10,13 +10,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from jaxpoly._runtime.loops import Arrays, scan
+from jaxpoly._runtime.loops import Arrays, scan, stack
 from jaxpoly._runtime.ops import (
     anywhere,
-    argmax,
     join,
     largest,
     namespace,
+    peak,
     roll,
     shared,
     take,
@@ -58,16 +58,16 @@ def _from_newton(lowest: int, left_out: list[int], leja: Leja) -> Polynomials:
 
     def step(state: Arrays, k: int) -> tuple[Arrays, Arrays]:
         (rows,), column = state, columns[k]
-        pivot = argmax(abs(rows[:, column]))
+        pivot, _ = peak(abs(rows[:, column]))
         is_pivot, entry = row_index == pivot, take(rows[:, column], pivot)
         factors = rows[:, column] * reciprocal(entry, entry != 0)
         rows = rows - factors[:, None] * vecmat(is_pivot.astype(rows.dtype), rows)
         return (rows * (~is_pivot[:, None] & (column_index != column)),), (is_pivot, entry != 0)
 
     (rows,), (spent, found) = scan(step, (rows,), len(left_out))
-    kept = xp.argsort(spent.any(0), axis=0, stable=True)[: len(rows) - len(left_out)]
+    kept = xp.argsort(stack(spent).any(0), axis=0, stable=True)[: len(rows) - len(left_out)]
     rows = xp.take_along_axis(rows, kept[:, None], 0)
-    return Polynomials(rows[:, :size], rows[:, size:], ~anywhere(~found))
+    return Polynomials(rows[:, :size], rows[:, size:], ~anywhere(~stack(found)))
 
 
 def _from_powers(powers: tuple[int, ...], leja: Leja, points: Points) -> Polynomials:
@@ -86,7 +86,7 @@ def _from_powers(powers: tuple[int, ...], leja: Leja, points: Points) -> Polynom
 
     def step(state: Arrays, k: int) -> tuple[Arrays, Arrays]:
         rows, bounds, in_powers = state
-        pivot = argmax(abs(rows[k]) * counts)
+        pivot, _ = peak(abs(rows[k]) * counts)
         is_pivot, entry = index == pivot, take(rows[k] * counts, pivot)
         found = abs(entry) > epsilon(entry) ** CANCELLED * largest(bounds[k] * counts)
         row, bound, coef = (a[k] * reciprocal(entry, found) for a in state)
@@ -97,9 +97,9 @@ def _from_powers(powers: tuple[int, ...], leja: Leja, points: Points) -> Polynom
         )
         return (rows, bounds, in_powers - factors * coef), (row, coef, found)
 
-    in_newton, in_powers, found = scan(step, (rows, bounds, own_power), len(powers))[1]
+    in_newton, in_powers, found = map(stack, scan(step, (rows, bounds, own_power), len(powers))[1])
     in_powers = masked(in_powers * reach**-index, in_powers != 0, 0.0)
-    return Polynomials(in_newton, in_powers, ~anywhere(~found))
+    return Polynomials(in_newton, in_powers, ~anywhere(~stack(found)))
 
 
 def _powers_in_newton(leja: Leja, origin: Array, reach: Array) -> Arrays:
@@ -115,4 +115,4 @@ def _powers_in_newton(leja: Leja, origin: Array, reach: Array) -> Arrays:
         return (coef, abs(diagonal) * bound + roll(below * bound, 1)), state
 
     one = shared(np.eye(1, len(diagonal))[0], origin)
-    return scan(times_x_over_reach, (one, one), len(diagonal))[1]
+    return tuple(map(stack, scan(times_x_over_reach, (one, one), len(diagonal))[1]))

@@ -3,8 +3,12 @@
 import math
 from typing import NamedTuple
 
-from jaxpoly._runtime.ops import matmul, shared, smallest, take
-from jaxpoly._solver.arithmetic import count, epsilon, identity, triangle
+import numpy as np
+
+from jaxpoly._runtime.loops import Stack, for_each, stack
+from jaxpoly._runtime.ops import join, shared, smallest, take, vecmat
+from jaxpoly._solver import qr
+from jaxpoly._solver.arithmetic import count, epsilon, identity, safe_sqrt, triangle
 from jaxpoly._solver.chosen_powers import with_powers
 from jaxpoly._solver.newton import Leja, NewtonBasis, leja_basis
 from jaxpoly._solver.points import Points
@@ -17,12 +21,20 @@ class Design(NamedTuple):
     """The problem of fitting `target` by a sum of `columns`, each of which is a polynomial."""
 
     basis: NewtonBasis
-    columns: Array  # (terms, points): each polynomial's values, times the precision
+    columns: Stack  # (terms, points): each polynomial's values, times the precision
     in_newton: Array  # (terms, degree + 1): its coefficients in the Newton basis
     in_powers: Array  # (terms, degree + 1): its coefficients in powers of x
     determined: Array  # (terms,): whether the data, or the ridge, can tell it from those before
     offset: Array  # a typical y, which is taken out first
     target: Array  # (points,): (y − offset) · precision
+
+
+class Orthonormal(NamedTuple):
+    """The polynomials that are orthonormal on the data, each in a column, and the fit in them."""
+
+    in_newton: Array  # (degree + 1, terms): their coefficients in the Newton basis
+    in_powers: Array  # (degree + 1, terms): their coefficients in powers of x
+    z: Array  # (terms,)
 
 
 def design_matrix(powers: tuple[int, ...], points: Points) -> Design:
@@ -36,7 +48,8 @@ def design_matrix(powers: tuple[int, ...], points: Points) -> Design:
         in_newton = shared(identity(degree + 1)[lowest:], points.origin)
     else:
         in_newton, in_powers, sound = with_powers(powers, leja, points)
-        columns = matmul(in_newton, leja.values)
+        values = stack(leja.values)
+        columns = for_each(lambda coef: vecmat(coef, values), in_newton)
         determined = (sound & (count(determined) >= len(powers)))[None]
 
     # Taking out the y of the most precise point keeps every digit of a small signal on a large y.
@@ -45,6 +58,32 @@ def design_matrix(powers: tuple[int, ...], points: Points) -> Design:
     offset = offset if ridge is None else offset * (ridge[0] <= 1)
     target = (points.y - offset) * points.precision
     return Design(leja.basis, columns, in_newton, in_powers, determined, offset, target)
+
+
+def factorise(design: Design, ridge: Array | None) -> qr.QR:
+    """The QR factorisation of a design, to which a ridge adds a row for each coefficient.
+
+    Such a row has the ridge as its weight. It asks for the coefficient to be 0, once the offset is
+    back in the constant.
+    """
+    if ridge is None:
+        return qr.factorise(design.columns, design.target)
+    constant = shared(identity(design.in_powers.shape[1])[0], design.offset)
+    ones = shared(np.ones(len(design.target)), design.offset)
+    return qr.factorise(
+        for_each(lambda *parts: join(parts), design.columns, design.in_powers),
+        y=join([design.target, -design.offset * constant]),
+        weights=join([ones, ridge + 0 * constant]),
+    )
+
+
+def orthonormal(design: Design, factors: qr.QR) -> Orthonormal:
+    """The polynomials whose values are the columns of Q, scaled to length 1."""
+    in_newton, in_powers = (
+        qr.orthogonalise(factors.r, coef).swapaxes(0, 1) * qr.inverse_lengths(factors)
+        for coef in (design.in_newton, design.in_powers)
+    )
+    return Orthonormal(in_newton, in_powers, factors.z * safe_sqrt(factors.squared_norms))
 
 
 def has_free_constant(powers: tuple[int, ...], points: Points) -> Array | bool:

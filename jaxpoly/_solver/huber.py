@@ -13,10 +13,11 @@ import numpy as np
 
 from jaxpoly._runtime.loops import fixed_point
 from jaxpoly._runtime.ops import matmul, matvec, namespace, stop_gradient, total, vecmat
-from jaxpoly._solver.arithmetic import count, epsilon, masked, median, norm, reciprocal, safe_sqrt
+from jaxpoly._solver.arithmetic import count, epsilon, finfo, masked, median, norm
 from jaxpoly._solver.design import has_free_constant
 from jaxpoly._solver.least_squares import Solution, orthonormal_values
 from jaxpoly._solver.points import Points
+from jaxpoly._solver.qr import inverse_lengths
 from jaxpoly._types import Array, abs
 
 TUNING = 1.345  # the threshold, in standard deviations of the noise
@@ -76,9 +77,8 @@ def huber(powers: tuple[int, ...], points: Points, start: Solution) -> tuple[Sol
     residual = data.y - vecmat(z, data.q)
     threshold = _threshold(residual, data)
     solution = start._replace(
-        design=start.design._replace(offset=offset),
-        z=z * safe_sqrt(start.factors.inverse_norms),
-        residual=residual,
+        design=start.design._replace(offset=offset, target=data.y),
+        factors=start.factors._replace(z=z * inverse_lengths(start.factors), residual=residual),
         ok=start.ok & converged & (threshold < math.inf),
     )
     return solution, _noise_norm(len(powers), points, abs(residual), threshold, rounding, spread)
@@ -102,9 +102,8 @@ def _iteration(z: Array, data: _Data, tolerance: Array | float = 0.0) -> tuple[A
     limit = eps**CONVERGED * threshold + 8 * eps * total(abs(z + gradient)) + tolerance
     done = data.failed | ~(total(abs(gradient)) > limit)
 
-    beyond = (abs(residual) > threshold) & ~data.failed
-    lost = masked(1 - threshold * reciprocal(abs(residual), beyond), beyond, 0.0)
-    lost = xp.minimum(lost, 1 - 64 * eps)  # so that the matrix is never singular
+    size = xp.maximum(abs(residual), threshold + finfo(z.dtype).tiny)
+    lost = (abs(residual - clipped) / size) * (~data.failed * (1 - 64 * eps))  # 1 − w, but never 1
     gram = stop_gradient(matmul(data.q * lost, data.q.swapaxes(0, 1))).T
     step = xp.linalg.solve(xp.eye(len(z), dtype=z.dtype) - gram, gradient.T[..., None])[..., 0].T
     return z + step, done

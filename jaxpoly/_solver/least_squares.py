@@ -9,10 +9,11 @@ from typing import NamedTuple
 import numpy as np
 
 from jaxpoly._runtime.batch import map_points
-from jaxpoly._runtime.ops import anywhere, join, largest, namespace, shared, vecmat
+from jaxpoly._runtime.loops import stack
+from jaxpoly._runtime.ops import join, largest, namespace, shared, vecmat
 from jaxpoly._solver import long_series, qr
-from jaxpoly._solver.arithmetic import epsilon, finfo, identity, safe_sqrt
-from jaxpoly._solver.design import Design, design_matrix
+from jaxpoly._solver.arithmetic import epsilon, finfo
+from jaxpoly._solver.design import Design, design_matrix, factorise, orthonormal
 from jaxpoly._solver.newton import basis_values
 from jaxpoly._solver.points import Points, Series, prepare
 from jaxpoly._types import Array, abs
@@ -25,54 +26,19 @@ class Solution(NamedTuple):
     """The fit is `design.offset` + Σₖ z[k] · qₖ. Its first terms are the fit of a lower degree."""
 
     design: Design
-    factors: qr.QR
-    z: Array  # (terms,)
-    residual: Array  # of `design.target`
-    determined: Array  # (terms,)
+    factors: qr.QR  # with q and z
+    determined: Array  # (terms,): whether the data can tell qₖ from the earlier ones
     ok: Array
-
-
-class Orthonormal(NamedTuple):
-    """The polynomials that are orthonormal on the data, each in a column, and the fit in them."""
-
-    in_newton: Array  # (degree + 1, terms): their coefficients in the Newton basis
-    in_powers: Array  # (degree + 1, terms): their coefficients in powers of x
-    z: Array  # (terms,)
 
 
 def least_squares(powers: tuple[int, ...], points: Points) -> Solution:
     """Fit the `powers` of x, which are in rising order."""
     is_long = long_series.is_long(points)
     design = (long_series.short_design if is_long else design_matrix)(powers, points)
-    columns, target, weights = design.columns, design.target, None
-    if points.ridge is not None:
-        columns, target, weights = _with_ridge(design, points.ridge)
-    factors = qr.factorise(columns, weights)
-    z, residual = qr.project(factors, target)
-    least = epsilon(z) ** INDEPENDENT if powers else 0.0  # the zero polynomial needs no data
-    determined = design.determined & (factors.squared_norms >= least) & (abs(z) < math.inf)
-    ok = points.valid & ~anywhere(~determined)
-    return Solution(design, factors, z, residual[: len(design.target)], determined, ok)
-
-
-def _with_ridge(design: Design, ridge: Array) -> tuple[Array, Array, Array]:
-    """The columns, the target and the rows' weights, with one more row for each coefficient.
-
-    Such a row has the ridge as its weight, and asks for the coefficient to be 0 once the offset is
-    back in the constant.
-    """
-    xp, size = namespace(ridge), design.in_powers.shape[1]
-    constant = shared(identity(size)[0], design.offset)
-    return (
-        join([design.columns, design.in_powers], axis=1),
-        join([design.target, -design.offset * constant]),
-        join(
-            [
-                xp.ones_like(ridge, shape=(len(design.target), *ridge.shape[1:])),
-                ridge + 0 * constant,
-            ]
-        ),
-    )
+    factors = factorise(design, points.ridge)
+    least = epsilon(points.y) ** INDEPENDENT if powers else 0.0  # the zero polynomial needs no data
+    determined = design.determined & (factors.squared_norms >= least) & (abs(factors.z) < math.inf)
+    return Solution(design, factors, determined, ok=points.valid & determined.all(0))
 
 
 def solve(powers: tuple[int, ...], series: Series) -> tuple[Array, Array]:
@@ -84,7 +50,7 @@ def solve(powers: tuple[int, ...], series: Series) -> tuple[Array, Array]:
 def coefficients(solution: Solution) -> Array:
     """The fit in powers of x, as `(degree + 1,)`."""
     design = solution.design
-    coef = vecmat(qr.back_substitute(solution.factors.r, solution.z), design.in_powers)
+    coef = vecmat(qr.back_substitute(solution.factors.r, solution.factors.z), design.in_powers)
     return join([coef[:1] + design.offset, coef[1:]])
 
 
@@ -97,30 +63,19 @@ def representable(powers: tuple[int, ...], solution: Solution, coef: Array) -> A
     ):
         return coef  # as nearly always; the rest would be a tenth of a small fit
     # The size that each coefficient would have for a y of size 1, and for this y.
-    scale, height = largest(abs(solution.design.in_powers)), largest(abs(solution.z))
+    scale, height = largest(abs(solution.design.in_powers)), largest(abs(solution.factors.z))
     faint = (sizes < tiny) & (scale * height < tiny / epsilon(coef))
     fitted = shared(np.array([k in powers for k in range(len(coef))]), height)
     underflows = fitted & ((scale < tiny) | faint) & (scale < 1) & (height > 0)
     return xp.where(solution.ok & xp.isfinite(coef) & ~underflows, coef, math.nan)
 
 
-def orthonormal(solution: Solution) -> Orthonormal:
-    """The qₖ, scaled to length 1."""
-    factors, design = solution.factors, solution.design
-    scales = safe_sqrt(factors.inverse_norms)
-    in_newton, in_powers = (
-        qr.orthogonalise(factors.r, coef).swapaxes(0, 1) * scales
-        for coef in (design.in_newton, design.in_powers)
-    )
-    return Orthonormal(in_newton, in_powers, solution.z * safe_sqrt(factors.squared_norms))
-
-
 def orthonormal_values(solution: Solution, points: Points) -> Array:
-    """The same polynomials at the points, times the precision, as `(terms, points)`."""
+    """The orthonormal polynomials at the points, times the precision, as `(terms, points)`."""
     factors = solution.factors
     if not long_series.is_long(points):
-        return factors.q[:, : len(points.u)] * safe_sqrt(factors.inverse_norms)[:, None]
-    basis, in_newton = solution.design.basis, orthonormal(solution).in_newton
+        return stack(factors.q)[:, : len(points.u)] * qr.inverse_lengths(factors)[:, None]
+    basis, in_newton = solution.design.basis, orthonormal(solution.design, factors).in_newton
     return map_points(
-        lambda *own: in_newton.T @ basis_values(basis, *own), points.u, points.precision
+        lambda *own: in_newton.T.dot(stack(basis_values(basis, *own))), points.u, points.precision
     )

@@ -8,7 +8,7 @@ variable selection and data augmentation and a method for prediction, Technometr
 import math
 from typing import NamedTuple
 
-from jaxpoly._runtime.loops import Arrays, scan
+from jaxpoly._runtime.loops import Arrays, Stack, for_each, scan, stack
 from jaxpoly._runtime.ops import (
     dot,
     group_sums,
@@ -53,17 +53,17 @@ def scores(powers: tuple[int, ...], series: Series) -> Scores:
     y = (points.y - offset) * points.precision
     height = largest(abs(y))  # divided out, so that squares cannot overflow
     height = height + (height == 0)
-    y, z = y / height, solution.z * safe_sqrt(solution.factors.squared_norms) / height
+    y, z = y / height, solution.factors.z * safe_sqrt(solution.factors.squared_norms) / height
 
     squares, valid = _left_out(orthonormal_values(solution, points), z, y, solution.determined)
     if powers and powers[0]:  # with no constant, degree 0 is the zero polynomial
-        squares = join([y[None] ** 2, squares])
+        squares = join([y[None] ** 2, stack(squares)])
         valid = join([xp.ones_like(valid[:1]), valid])
     rounding = epsilon(y) * (SOLVER_ROUNDING + DATA_ROUNDING * abs(offset) / height)
     return _compare(points, squares, valid, rounding, (height / points.unit) ** 2)
 
 
-def _left_out(q: Array, z: Array, y: Array, determined: Array) -> Arrays:
+def _left_out(q: Array, z: Array, y: Array, determined: Array) -> tuple[Stack, Array]:
     """The `(terms, points)` squares of the left-out residuals, and whether each degree has them."""
     xp, least = namespace(y), epsilon(y) ** ALONE
 
@@ -74,11 +74,13 @@ def _left_out(q: Array, z: Array, y: Array, determined: Array) -> Arrays:
         left_out = residual / xp.maximum(1 - leverage, least)
         return (residual, leverage, valid), (left_out**2, valid)
 
-    return scan(step, (y, xp.zeros_like(q[0]), determined[0]), len(z))[1]
+    squares, valid = scan(step, (y, xp.zeros_like(q[0]), determined[0]), len(z))[1]
+    return squares, stack(valid)
 
 
-def _compare(points: Points, squares: Array, valid: Array, rounding: Array, unit: Array) -> Scores:
+def _compare(points: Points, squares: Stack, valid: Array, rounding: Array, unit: Array) -> Scores:
     """The scores of each degree's squared errors. `unit` takes them to (residual / sigma)²."""
+    squares = stack(squares)
     xp, eps = namespace(squares), epsilon(squares)
     n = xp.maximum(points.used, 2).astype(squares.dtype)
     mse = total(squares, axis=1) / n
@@ -90,11 +92,10 @@ def _compare(points: Points, squares: Array, valid: Array, rounding: Array, unit
         deviations = masked(terms - mean, points.present, 0.0)
         return safe_sqrt(dot(deviations, deviations) / (n * (n - 1)))
 
-    def of_degree(state: Arrays, k: int) -> tuple[Arrays, Arrays]:
-        own = squares[k]
-        return state, (standard_error(own, mse[k]), standard_error(own - at_least, excess[k]))
-
-    mse_se, excess_se = scan(of_degree, (n,), len(mse))[1]
+    mse_se = stack(for_each(standard_error, squares, mse))
+    excess_se = stack(
+        for_each(lambda own, mean: standard_error(own - at_least, mean), squares, excess)
+    )
     exact = valid & (mse <= rounding**2 * dot(points.precision, points.precision) / n)
     best = (exact | (valid & (excess <= excess_se + 4 * eps * mse))).argmax(0)
 

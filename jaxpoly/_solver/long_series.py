@@ -1,26 +1,25 @@
-"""Shorten the design matrix of one long NumPy series, by a tall-skinny QR factorisation.
+"""Shorten the design matrix of one long NumPy series to a few rows with the same inner products.
 
-The series is cut into blocks, which form a batch, so the work fits the cache and uses every core.
-J. Demmel, L. Grigori, M. Hoemmen and J. Langou (2012), Communication-optimal parallel and
-sequential QR and LU factorizations, SIAM J. Sci. Comput. 34(1).
+The rows come from the Gram matrix, which adds up a tile of points at a time on every core. That
+would square the condition number, so the columns are first made nearly orthonormal, by solving a
+sample of the points. This is preconditioned Cholesky QR: J. E. Garrison and I. C. F. Ipsen (2024),
+A randomized preconditioned Cholesky-QR algorithm, arXiv:2406.11751.
 """
 
-from collections.abc import Callable
+import functools
 
-import jax
 import numpy as np
 
-from jaxpoly._runtime.batch import as_rows, map_series
-from jaxpoly._runtime.ops import join, largest, shared
-from jaxpoly._solver import qr
-from jaxpoly._solver.arithmetic import finfo, reciprocal
-from jaxpoly._solver.design import Design, design_matrix
-from jaxpoly._solver.newton import NewtonBasis, basis_values, leja_basis
+from jaxpoly._runtime.batch import map_points
+from jaxpoly._runtime.loops import stack
+from jaxpoly._solver.arithmetic import epsilon, spread_out
+from jaxpoly._solver.design import Design, design_matrix, factorise, orthonormal
+from jaxpoly._solver.newton import basis_values, leja_basis
 from jaxpoly._solver.points import Points
-from jaxpoly._types import Array, abs
+from jaxpoly._types import Array
 
 LONGEST_WHOLE = 2**15  # points; more would leave the cache
-BLOCK = 4096  # points
+SAMPLED = 128  # one point in this many
 
 
 def is_long(points: Points) -> bool:
@@ -28,43 +27,53 @@ def is_long(points: Points) -> bool:
 
 
 def short_design(powers: tuple[int, ...], points: Points) -> Design:
-    """A design with a few rows for each block, and the same inner products as the whole one."""
+    """A design of `terms + 1` rows, whose columns are the sample's orthonormal polynomials."""
+    sample = _sample(powers, points)
+    design = design_matrix(powers, sample)
+    q = orthonormal(design, factorise(design, sample.ridge))
+    height = max(points.y.max() - design.offset, design.offset - points.y.min()) or 1.0
+
+    def gram_matrix(u: Array, y: Array, precision: Array) -> Array:
+        """Of the columns, and of what the sample's fit leaves of y, in units of `height`."""
+        rows = np.empty((len(q.z) + 1, len(u)))
+        np.dot(q.in_newton.T, stack(basis_values(design.basis, u, precision)), out=rows[:-1])
+        rows[-1] = ((y - design.offset) * precision - q.z.dot(rows[:-1])) / height
+        return rows.dot(rows.T)[..., None]  # `dot` releases the GIL, and `@` does not
+
+    root = _cholesky(map_points(gram_matrix, points.u, points.y, points.precision).sum(-1))
+    return design._replace(
+        columns=root[:-1],
+        in_newton=q.in_newton.T,
+        in_powers=q.in_powers.T,
+        target=root[-1] * height + q.z @ root[:-1],
+    )
+
+
+def _sample(powers: tuple[int, ...], points: Points) -> Points:
+    """Some points that each stand for many, and the Leja nodes of each tile for themselves.
+
+    The nodes bring in every isolated or very precise point, which the others would miss.
+    """
+    arrays = points.u, points.y, points.precision
+    nodes = map_points(functools.partial(_nodes, powers, points.origin), *arrays)
+    index = spread_out(len(points.u) // SAMPLED, len(points.u))[1:]  # not the first, often isolated
+    u, y, precision = (array[index] for array in arrays)
+    u, y, precision = np.hstack([nodes, [u, y, precision * SAMPLED**0.5]])
+    greatest = precision.max() or 1.0
+    ridge = None if points.ridge is None else points.ridge / greatest**2
+    return points._replace(u=u, y=y, precision=precision / greatest, present=None, ridge=ridge)
+
+
+def _nodes(powers: tuple[int, ...], origin: Array, u: Array, y: Array, precision: Array) -> Array:
     degree, lowest = max(powers, default=0), min(powers, default=0)
-    u, y, precision = points.u, points.y, points.precision
-
-    # Tournament pivoting: each block names its own Leja nodes, and the basis is chosen among those.
-    pivots = _for_each_block(_pivots, (degree, lowest), (points.origin,), (u, precision))
-    index = np.unique(pivots + BLOCK * np.arange(len(pivots))[:, None])
-    nominees = points._replace(u=u[index], y=y[index], precision=precision[index], present=None)
-    design = design_matrix(powers, nominees)
-
-    common = design.basis, design.offset
-    triangles = _for_each_block(_triangle, (degree,), common, (u, y, precision))
-    columns = np.concatenate(triangles).T
-    return design._replace(columns=design.in_newton @ columns[:-1], target=columns[-1])
+    index = stack(leja_basis(u, precision, degree, origin, lowest=lowest).pivots)
+    return np.array([u[index], y[index], precision[index]])
 
 
-def _for_each_block(function: Callable, static: tuple, common: tuple, arrays: tuple) -> np.ndarray:
-    """`function(*static, *common, *blocks)`. The last block may be shorter than the others."""
-    count, degree = (len(arrays[0]) - 1) // BLOCK, static[0]
-    blocks = (as_rows(a[: count * BLOCK].reshape(count, BLOCK), 1, (count,)) for a in arrays)
-    rows = *jax.tree.map(lambda array: array[None], common), *blocks
-    full = map_series(np, function, static, rows, (count,), terms=degree + 1)
-    last = function(*static, *common, *(array[count * BLOCK :] for array in arrays))
-    return np.concatenate([full, last[None]])
-
-
-def _pivots(degree: int, lowest: int, origin: Array, u: Array, precision: Array) -> Array:
-    return leja_basis(u, precision, degree, origin, lowest=lowest).pivots
-
-
-def _triangle(
-    degree: int, basis: NewtonBasis, offset: Array, u: Array, y: Array, precision: Array
-) -> Array:
-    """The triangular factor of one block's Newton polynomials and y, as `(degree + 2,) * 2`."""
-    target = (y - offset) * precision
-    height = largest(abs(target))  # divided out, so that squares cannot overflow
-    target = target * reciprocal(height, height > finfo(y.dtype).tiny)
-    found = qr.factorise(join([basis_values(basis, u, precision), target[None]]))
-    triangle = (shared(np.eye(degree + 2), height) + found.r) * found.squared_norms[:, None] ** 0.5
-    return join([triangle[:, :-1], triangle[:, -1:] * height], 1)
+def _cholesky(gram: np.ndarray) -> np.ndarray:
+    """The lower triangular L with L Lᵀ = gram. NumPy's own refuses a singular matrix."""
+    lower, rounding = np.zeros_like(gram), 16 * epsilon(gram) * gram.diagonal()
+    for k in range(len(gram)):
+        column = gram[k:, k] - lower[k:] @ lower[k]
+        lower[k:, k] = 0 if column[0] <= rounding[k] else column / column[0] ** 0.5
+    return lower

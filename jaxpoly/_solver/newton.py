@@ -10,11 +10,11 @@ G. Peters and J. H. Wilkinson (1970), The least squares problem and pseudo-inver
 
 from typing import NamedTuple
 
-from jaxpoly._runtime.loops import Arrays, scan
+from jaxpoly._runtime.loops import Arrays, Stack, scan, stack
 from jaxpoly._runtime.ops import (
-    argmax,
     largest,
     namespace,
+    peak,
     roll,
     shared,
     stop_gradient,
@@ -36,9 +36,9 @@ class Leja(NamedTuple):
     """A Newton basis that suits some points. Each array has a row for each ωₖ."""
 
     basis: NewtonBasis
-    values: Array  # (degree + 1, points): precision · ωₖ(u)
+    values: Stack  # (degree + 1, points): precision · ωₖ(u)
     in_powers: Array  # (degree + 1, degree + 1): the coefficients of ωₖ in powers of x
-    pivots: Array  # the index of the point at which `values` is largest
+    pivots: Stack  # the index of the point at which `values` is largest
     nonzero: Array  # false once the points have run out
 
 
@@ -63,27 +63,30 @@ def leja_basis(
 
     def step(state: Arrays, k: int) -> tuple[Arrays, Arrays]:
         values, in_powers, gain = state
-        pivot = argmax(abs(values))
-        node, peak = take(u, pivot), abs(take(values, pivot))
-        node, peak = stop_gradient(node), stop_gradient(peak)  # any basis gives the same fit
+        pivot, height = peak(abs(values))
+        node = stop_gradient(take(u, pivot))  # the fit is the same in any basis
         if lowest:
             node = xp.where(k < lowest, -origin, node)
         if ridge is not None:
             penalty = largest(ridge**0.5 * abs(in_powers))
-            node = where(penalty > peak, -origin, node)
-            peak = xp.maximum(peak, penalty * (k > 0))  # ω₀ stays 1
-        gain = 1 / where(peak > 0, peak, 1 / gain)  # once the points run out, the last gain holds
+            node = where(penalty > height, -origin, node)
+            height = xp.maximum(height, penalty * (k > 0))  # ω₀ stays 1
+        gain = 1 / where(
+            height > 0, height, 1 / gain
+        )  # if no point is left, the last gain holds
         values, in_powers = gain * values, gain * in_powers
-        outputs = node, gain, values, in_powers, pivot, peak > 0
+        outputs = node, gain, values, in_powers, pivot, height > 0
         in_powers = roll(in_powers, 1) - (origin + node) * in_powers  # times (u − node)
         return ((u - node) * values, in_powers, gain), outputs
 
     one = shared(identity(degree + 1)[0], origin)
-    nodes, gains, *rest = scan(step, (precision, one, one[0]), degree + 1)[1]
-    return Leja(NewtonBasis(nodes, roll(gains, -1)), *rest)
+    _, outputs = scan(step, (precision, one, one[0]), degree + 1)
+    nodes, gains, values, in_powers, pivots, nonzero = outputs
+    basis = NewtonBasis(stack(nodes), roll(stack(gains), -1))
+    return Leja(basis, values, stack(in_powers), pivots, stack(nonzero))
 
 
-def basis_values(basis: NewtonBasis, u: Array, factor: Array) -> Array:
+def basis_values(basis: NewtonBasis, u: Array, factor: Array) -> Stack:
     """factor · ωₖ(u), as `(degree + 1, points)`."""
 
     def step(state: Arrays, k: int) -> tuple[Arrays, Arrays]:

@@ -9,23 +9,27 @@ import numpy as np
 
 from jaxpoly._runtime.batch import as_rows, map_series
 from jaxpoly._runtime.ops import matvec
-from jaxpoly._solver.design import has_free_constant
-from jaxpoly._solver.least_squares import EXTREME, least_squares, orthonormal, orthonormal_values
-from jaxpoly._solver.points import Series, prepare
+from jaxpoly._solver.design import has_free_constant, orthonormal
+from jaxpoly._solver.least_squares import EXTREME, least_squares, orthonormal_values
+from jaxpoly._solver.points import Series, is_complete, prepare
 from jaxpoly._types import Array
 
 
 @np.errstate(all="ignore")
 def solve_on_one_x(powers: tuple[int, ...], whole: Series, batch: tuple[int, ...]) -> Array | None:
-    """The coefficients of such a batch, whose points run along the last axis, or else None."""
-    if not whole.complete or 0 in batch:
+    """The coefficients, or None if the batch needs the general route."""
+    if 0 in batch:
         return None
     rows = jax.tree.map(lambda array: as_rows(array, array.ndim - 1, batch), whole)
     if len(rows.x) > 1 or (rows.sigma is not None and len(rows.sigma) > 1):
         return None
-    points = prepare(jax.tree.map(lambda array: array[0], rows))
+    first = jax.tree.map(lambda array: array[0], rows)
+    if not is_complete(first.x, first.y, first.sigma):
+        return None
+    points = prepare(first)
     solution = least_squares(powers, points)
-    q, in_powers = orthonormal_values(solution, points), orthonormal(solution).in_powers
+    q = orthonormal_values(solution, points)
+    in_powers = orthonormal(solution.design, solution.factors).in_powers
     sizes = np.abs(in_powers[list(powers)]).max(1)
     if not (powers and solution.ok and np.all((sizes > 1 / EXTREME) & (sizes < EXTREME))):
         return None
@@ -34,7 +38,8 @@ def solve_on_one_x(powers: tuple[int, ...], whole: Series, batch: tuple[int, ...
     gram = q @ q.T + (0 if points.ridge is None else in_powers.T * points.ridge @ in_powers)
     matrix = in_powers @ np.linalg.inv(gram) @ q * points.precision
     anchor = int(points.precision.argmax()) if has_free_constant(powers, points) else None
-    return map_series(np, _product, (anchor,), (matrix[None], rows.y), batch)
+    coef = map_series(np, _product, (anchor,), (matrix[None], rows.y), batch)
+    return coef if np.isfinite(coef).all() else None  # a gap shows as NaN
 
 
 def _product(anchor: int | None, matrix: Array, y: Array) -> Array:
@@ -42,4 +47,4 @@ def _product(anchor: int | None, matrix: Array, y: Array) -> Array:
     offset = 0 if anchor is None else y[anchor]
     coef = np.asarray(matvec(matrix, y - offset))
     coef[0] += offset
-    return np.where(np.isfinite(coef), coef, np.nan)
+    return coef

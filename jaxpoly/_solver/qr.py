@@ -7,55 +7,49 @@ column k. Å. Björck (1996), Numerical Methods for Least Squares Problems, sect
 
 from typing import NamedTuple
 
-from jaxpoly._runtime.loops import Arrays, peel, scan
-from jaxpoly._runtime.ops import barrier, dot, matvec, namespace, shared
-from jaxpoly._solver.arithmetic import epsilon, reciprocal, triangle
+from jaxpoly._runtime.loops import Arrays, Stack, dots, for_each, peel, scan, stack, upper_triangle
+from jaxpoly._solver.arithmetic import epsilon, reciprocal, safe_sqrt
 from jaxpoly._types import Array
 
 NEGLIGIBLE = 2.4  # a squared norm below epsilon to this power counts as 0
 
 
 class QR(NamedTuple):
-    """A = Q (I + R), where the columns of Q are orthogonal, but not of length 1."""
+    """A = Q (I + R) and y = Q z + residual. The qₖ are orthogonal, but not of length 1."""
 
-    q: Array  # (terms, rows)
+    q: Stack  # (terms, rows)
     r: Array  # (terms, terms), strictly upper triangular
     squared_norms: Array  # (terms,): ⟨qₖ, qₖ⟩
-    inverse_norms: Array  # their reciprocals, or 0 for a column that depends on those before it
-    weights: Array | None  # (rows,), of the inner product ⟨a, b⟩ = Σ weights · a · b
+    z: Array  # (terms,)
+    residual: Array  # (rows,), orthogonal to every qₖ
 
 
-def factorise(columns: Array, weights: Array | None = None) -> QR:
-    """Take each column in turn out of those after it. They should have entries of about 1."""
-    xp, size, negligible = namespace(columns), len(columns), epsilon(columns) ** NEGLIGIBLE
-    zeros = xp.zeros((size, *columns.shape[2:]), columns.dtype)
+def factorise(columns: Stack, y: Array, weights: Array | None = None) -> QR:
+    """Take each column in turn out of the later ones, and out of y.
 
-    def step(state: Arrays, k: int) -> tuple[Arrays, Arrays]:
-        q, rest = peel(state[0], k)
-        weighted = q if weights is None else weights * q
-        squared_norm = dot(weighted, q)
-        inverse = reciprocal(squared_norm, squared_norm > negligible)
-        r = matvec(rest, weighted) * inverse
-        rest -= r[:, None] * q  # in place for NumPy, and a new array for JAX
-        return (rest,), (q, xp.concatenate([zeros[len(r) :], r]), squared_norm, inverse)
-
-    q, r, squared_norms, inverse_norms = scan(step, (barrier(xp.array(columns)),), size)[1]
-    return QR(q, r * shared(triangle(size).T, r[0, 0]), squared_norms, inverse_norms, weights)
-
-
-def project(qr: QR, y: Array) -> tuple[Array, Array]:
-    """The `(terms,)` coordinates z that minimise the residual y − Σₖ z[k] · qₖ, and that residual.
-
-    Each qₖ is taken out of what the earlier ones left, which is what makes the method stable.
+    Args:
+        columns: `(terms, rows)`, the matrix A. Its largest entries should be about 1.
+        y: `(rows,)`.
+        weights: `(rows,)`, of the inner product ⟨a, b⟩ = Σ weights · a · b.
     """
+    negligible = epsilon(y) ** NEGLIGIBLE
 
-    def step(state: Arrays, k: int) -> tuple[Arrays, Arrays]:
-        (residual,), q = state, qr.q[k]
-        z = dot(q if qr.weights is None else qr.weights * q, residual) * qr.inverse_norms[k]
-        return (residual - z * q,), (z,)
+    def step(state: tuple, k: int) -> tuple[tuple, tuple]:
+        residual, (q, later) = state[0], peel(state[1], k)
+        weighted = q if weights is None else weights * q
+        squared_norm, with_y, with_later = dots(weighted, q, residual, later)
+        inverse = reciprocal(squared_norm, squared_norm > negligible)
+        z, r = with_y * inverse, for_each(lambda product: product * inverse, with_later)
+        later = for_each(lambda column, factor: column - factor * q, later, r)
+        return (residual - z * q, later), (q, r, squared_norm, z)
 
-    (residual,), (z,) = scan(step, (y,), len(qr.r))
-    return z, residual
+    (residual, _), (q, r, squared_norms, z) = scan(step, (y, columns), len(columns))
+    return QR(q, upper_triangle(r, 0 * squared_norms[0]), stack(squared_norms), stack(z), residual)
+
+
+def inverse_lengths(qr: QR) -> Array:
+    """1 / ‖qₖ‖, or 0 for a column that depends on those before it."""
+    return safe_sqrt(reciprocal(qr.squared_norms, qr.squared_norms > epsilon(qr.z) ** NEGLIGIBLE))
 
 
 def back_substitute(r: Array, z: Array) -> Array:
@@ -72,7 +66,7 @@ def orthogonalise(r: Array, columns: Array) -> Array:
     """Do to any `(terms, n)` columns what took A to Q, which is to multiply them by (I + r)⁻¹."""
 
     def step(state: Arrays, k: int) -> tuple[Arrays, Arrays]:
-        q, rest = peel(state[0], k)
-        return (rest - r[k][len(r) - len(rest) :, None] * q,), (q,)
+        (columns,) = state
+        return (columns - r[k][:, None] * columns[k],), ()
 
-    return scan(step, (columns,), len(r))[1][0]
+    return scan(step, (columns,), len(r))[0][0]

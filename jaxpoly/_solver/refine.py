@@ -9,10 +9,10 @@ whether a compiler fuses it with an addition.
 
 import numpy as np
 
-from jaxpoly._runtime.loops import Arrays, scan
+from jaxpoly._runtime.loops import Arrays, scan, stack
 from jaxpoly._runtime.ops import barrier, matvec, namespace, stop_gradient, total, vecmat
 from jaxpoly._solver.arithmetic import epsilon, finfo, leading_bits
-from jaxpoly._solver.least_squares import Orthonormal
+from jaxpoly._solver.design import Orthonormal
 from jaxpoly._solver.points import Points
 from jaxpoly._types import Array, abs
 
@@ -50,7 +50,7 @@ def _step(coef: Array, x: Array, y: Array, weight: Array, ridge: Array, in_power
 
     zero = xp.zeros_like(x)
     residual = _two_sum(*_plus(scan(horner, (zero, zero), len(coef))[0], y))
-    moments, sizes = scan(moment, _times(residual, _halves(weight)), len(coef))[1]
+    moments, sizes = map(stack, scan(moment, _times(residual, _halves(weight)), len(coef))[1])
     # The inverse of the normal matrix is P Pᵀ, where P holds the orthonormal polynomials.
     step = matvec(in_powers, vecmat(moments - ridge * coef, in_powers))
     # Far from x = 0, cancellation swamps the step. The same sum with no signs bounds its error.

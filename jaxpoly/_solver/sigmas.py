@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from jaxpoly._runtime.ops import namespace, stop_gradient, take
-from jaxpoly._solver.arithmetic import masked, norm, reciprocal
+from jaxpoly._solver.arithmetic import masked, norm, reciprocal, spread_out
 from jaxpoly._solver.long_series import is_long
 from jaxpoly._solver.points import Points
 from jaxpoly._types import Array
@@ -45,8 +45,7 @@ def sample_sigmas(points: Points, origin: Array) -> Sigmas:
     if is_long(points) and present is not None and present.any():  # it may be mostly gaps
         u, values, present = u[present], values[present], None
     if len(u) > MOST_KEPT:
-        # Steps of the golden ratio spread out evenly, and fall in with no period of the data.
-        places = (np.arange(MOST_KEPT - 2) * (5**0.5 - 1) / 2 % 1 * len(u)).astype(int)
+        places = spread_out(MOST_KEPT - 2, len(u))
         ends = masked(u, present, math.inf).argmin(0), masked(u, present, -math.inf).argmax(0)
         u, values = (
             xp.concatenate([a[places], xp.stack([take(a, end) for end in ends])])

@@ -5,9 +5,9 @@ from typing import NamedTuple
 from jaxpoly._runtime.ops import barrier, dot, join, namespace, total
 from jaxpoly._solver import long_series
 from jaxpoly._solver.arithmetic import epsilon, extremes, norm, reciprocal
-from jaxpoly._solver.design import Design
+from jaxpoly._solver.design import Design, orthonormal
 from jaxpoly._solver.huber import huber
-from jaxpoly._solver.least_squares import coefficients, least_squares, orthonormal, representable
+from jaxpoly._solver.least_squares import coefficients, least_squares, representable
 from jaxpoly._solver.newton import NewtonBasis
 from jaxpoly._solver.points import Points, Series, origin_for, prepare
 from jaxpoly._solver.refine import refined
@@ -47,7 +47,8 @@ def summarise(powers: tuple[int, ...], robust: bool, refine: bool, series: Serie
     total_norm, noise_norm = _total_norm(0 in powers, solution.design), None
     if robust:
         solution, noise_norm = huber(powers, points, solution)
-    design, q, coef = solution.design, orthonormal(solution), coefficients(solution)
+    design, factors = solution.design, solution.factors
+    q, coef = orthonormal(design, factors), coefficients(solution)
     if refine and not long_series.is_long(points):
         coef = refined(coef, points, q, total_norm)
 
@@ -61,7 +62,7 @@ def summarise(powers: tuple[int, ...], robust: bool, refine: bool, series: Serie
 
     domain = _domain(series, points)
     origin = origin_for(*domain) if series.x_low is None else points.origin
-    residual_norm = norm(solution.residual)
+    residual_norm = norm(factors.residual[: len(design.target)])
     return Summary(
         ok=solution.ok,
         coef=representable(powers, solution, coef),

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from jaxpoly._runtime import checks
 from jaxpoly._runtime.arrays import is_concrete, on_host
 from jaxpoly._runtime.batch import call
-from jaxpoly._runtime.loops import Arrays, scan
+from jaxpoly._runtime.loops import Arrays, scan, stack
 from jaxpoly._runtime.ops import namespace
 from jaxpoly._text.numbers import exactly, significant
 from jaxpoly._textbook.data import Data, checked
@@ -109,7 +109,7 @@ def _descend(steps: int, coef: Array, data: Data, lr: Array | None) -> tuple[Des
         (coef,) = state
         return (_step(coef, data, rate),), (coef, squared_loss(coef, data))
 
-    path, losses = scan(step, (coef,), steps + 1)[1]
+    path, losses = map(stack, scan(step, (coef,), steps + 1)[1])
     return Descent(path[-1].copy(), path, losses), stable
 
 

@@ -4,12 +4,12 @@ The fit of every degree is then a partial sum. x and y are `(points, datasets)`.
 """
 
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import jax.numpy as jnp
 from jax.lax import optimization_barrier
 
-from jaxpoly._runtime.loops import LONGEST_UNROLLED, Arrays, scan, unrolling
+from jaxpoly._runtime.loops import LONGEST_UNROLLED, Arrays, Stack, for_each, scan, stack, unrolling
 from jaxpoly._runtime.ops import join
 from jaxpoly._runtime.reduce import sums
 from jaxpoly._solver import qr
@@ -17,10 +17,6 @@ from jaxpoly._solver.least_squares import least_squares
 from jaxpoly._solver.newton import basis_values
 from jaxpoly._solver.points import Series, prepare
 from jaxpoly._types import Array
-
-# Arrays of one shape, indexed by k. A few come as a tuple, whose entries XLA fuses with their
-# users, and more as one array with k as its first axis.
-Stack = Any
 
 
 class Expansion(NamedTuple):
@@ -75,18 +71,19 @@ def by_solver(
 ) -> Expansion:
     """The package's solver. The test nodes are at x = origin + `nodes`."""
     with unrolling():
-        design, factors, z, residual, determined, _ = least_squares(powers, prepare(series))
+        design, factors, determined, _ = least_squares(powers, prepare(series))
         basis = design.basis._replace(nodes=design.basis.nodes - origin)
-        at_nodes = basis_values(basis, nodes, root_weights)[powers[0] :]
+        at_nodes = stack(basis_values(basis, nodes, root_weights)[powers[0] :])
         coordinates = qr.orthogonalise(factors.r, at_nodes)
-    stack: Callable[[Array], Stack] = tuple if len(powers) <= LONGEST_UNROLLED else jnp.asarray
+    z, points = factors.z, len(series.x)
+    split: Callable[[Array], Stack] = tuple if isinstance(factors.q, tuple) else jnp.asarray
     return Expansion(
-        residual=residual,
-        z=stack(join([z[:1] + design.offset, z[1:]])),
-        inverse_norms=stack(factors.inverse_norms),
-        explained=stack(z * z * factors.squared_norms),
-        coordinates=stack(coordinates),
-        determined=stack(jnp.cumsum(~determined, 0) == 0),
-        values=stack(factors.q[:, : len(series.x)]),
-        in_powers=stack(factors.q[:, len(series.x) :]),
+        residual=factors.residual[:points],
+        z=split(join([z[:1] + design.offset, z[1:]])),
+        inverse_norms=split(qr.inverse_lengths(factors) ** 2),
+        explained=split(z * z * factors.squared_norms),
+        coordinates=split(coordinates),
+        determined=split(jnp.cumsum(~determined, 0) == 0),
+        values=for_each(lambda q: q[:points], factors.q),
+        in_powers=for_each(lambda q: q[points:], factors.q),
     )

@@ -6,15 +6,15 @@ Noise is never drawn for it: given the x, what noise adds to the variance is kno
 
 import itertools
 import operator
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
-import jax
 import jax.numpy as jnp
 from jax import lax
 from jax.lax import optimization_barrier as barrier
 
-from jaxpoly._lab.tuned.expansion import Expansion, Stack, by_recurrence, by_solver
+from jaxpoly._lab.tuned.expansion import Expansion, by_recurrence, by_solver
+from jaxpoly._runtime.loops import Stack, for_each, stack
 from jaxpoly._runtime.ops import dot, matvec, total, vecmat
 from jaxpoly._runtime.reduce import sums
 from jaxpoly._solver.points import Series
@@ -87,18 +87,18 @@ def fit_lanes(method: Method, numbers: Numbers, x: Array, y: Array) -> Fits:
 
     # A failed fit is given a size that no other has, which a weight of 0 can still wipe out.
     huge, inexact = float(jnp.finfo(y.dtype).max) ** 0.45, numbers.inexact[:, None]
-    fitted = up_to_each_degree(_each(jnp.multiply, solution.z, basis))
+    fitted = up_to_each_degree(for_each(jnp.multiply, solution.z, basis))
     deviation = (fitted - numbers.centre[..., None]) * inexact[..., None]
     deviation = barrier(jnp.where(abs(deviation) < huge, deviation, huge))
     error, training = (
         total(deviation**2, axis=1),
         _residual_squares(method, numbers, solution) * inexact,
     )
-    partners = _each(jnp.multiply, inverse_norms, basis)
+    partners = for_each(jnp.multiply, inverse_norms, basis)
     # Where rounding matters at all, the highest term magnifies it most, and at the outer nodes.
     gain = _at_counts(
         method.counts,
-        _each(lambda q, p: sum(q[k] * p[k] for k in range(min(len(q), 2))), basis, partners),
+        for_each(lambda q, p: sum(q[k] * p[k] for k in range(min(len(q), 2))), basis, partners),
     )
     if numbers.noise is not None:
         noise = numbers.noise[:, None]
@@ -106,7 +106,7 @@ def fit_lanes(method: Method, numbers: Numbers, x: Array, y: Array) -> Fits:
             partners, leftovers = _under_ridge(solution)
             training += noise * (len(y) + up_to_each_degree(leftovers))
         error += jnp.where(
-            noise > 0, noise * up_to_each_degree(barrier(_each(dot, basis, partners))), 0
+            noise > 0, noise * up_to_each_degree(barrier(for_each(dot, basis, partners))), 0
         )
     error = barrier(
         jnp.where(error < huge**2, error, huge**2) if numbers.noise is not None else error
@@ -114,8 +114,8 @@ def fit_lanes(method: Method, numbers: Numbers, x: Array, y: Array) -> Fits:
     rounding = numbers.rounding * inexact * gain
     kept = (rounding <= MOST_ROUNDING * (error + numbers.floor[:, None])) & (error < huge**2 / 2)
     if solution.determined is not None:
-        kept &= ~_at_counts(method.counts, _each(jnp.logical_not, solution.determined))
-    return Fits(deviation, error, training / len(y), kept, _stacked(basis), _stacked(partners))
+        kept &= ~_at_counts(method.counts, for_each(jnp.logical_not, solution.determined))
+    return Fits(deviation, error, training / len(y), kept, stack(basis), stack(partners))
 
 
 def _residual_squares(method: Method, numbers: Numbers, solution: Expansion) -> Array:
@@ -128,7 +128,7 @@ def _residual_squares(method: Method, numbers: Numbers, solution: Expansion) -> 
     if numbers.ridge is None:
         return squares
     # The theorem holds for the whole loss, of which the penalty is the other part.
-    coefs = _running(_each(jnp.multiply, solution.z, solution.in_powers))
+    coefs = _running(for_each(jnp.multiply, solution.z, solution.in_powers))
     sizes = barrier(total(barrier(_at_counts([*method.counts, size], coefs)) ** 2, axis=1))
     return jnp.maximum(squares + numbers.ridge * (sizes[-1] - sizes[:-1]), 0)
 
@@ -160,19 +160,7 @@ def _under_ridge(solution: Expansion) -> tuple[Stack, Stack]:
 
 def _at_counts(counts: Sequence[int], terms: Stack) -> Array:
     """The last of the first `count` terms, or zeros, for each count."""
-    return _stacked([terms[k - 1] if k else jnp.zeros_like(terms[0]) for k in counts])
-
-
-def _stacked(terms: Stack) -> Array:
-    return terms if isinstance(terms, jax.Array) else jnp.stack(jnp.broadcast_arrays(*terms))
-
-
-def _each(function: Callable, *stacks: Stack) -> Stack:
-    return (
-        tuple(map(function, *stacks))
-        if isinstance(stacks[0], tuple)
-        else jax.vmap(function)(*stacks)
-    )
+    return stack(tuple(terms[k - 1] if k else jnp.zeros_like(terms[0]) for k in counts))
 
 
 def _running(terms: Stack) -> Stack:
