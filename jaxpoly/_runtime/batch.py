@@ -153,7 +153,8 @@ def _plan(function: Callable, static: tuple, rows: Tree, count: int, terms: int)
         what = _in_tiles, (function, static, size), (_cut(rows, 0, size),)
         if pays_to_compile(*what, seconds=count * width * terms * (4 + terms / 2) * 1e-9):
             return _Plan(program(*what), size, cores())
-    number = -(-count * width // NUMPY_TILE)
+    # Each term is an array of a tile, and at a high degree it may have more terms than points.
+    number = -(-count * max(width, terms) * max(terms, 8) // (8 * NUMPY_TILE))
     on_tile = functools.partial(_on_numpy_tile, function, static)
     return _Plan(on_tile, -(-count // number), NUMPY_THREADS)
 

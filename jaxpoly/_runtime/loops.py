@@ -12,7 +12,7 @@ import numpy as np
 from jax import lax
 
 from jaxpoly._runtime import reduce
-from jaxpoly._runtime.ops import barrier, dot, join, namespace, shared
+from jaxpoly._runtime.ops import barrier, dot, namespace, shared
 from jaxpoly._types import Array, Tree
 
 Arrays = tuple[Array, ...]
@@ -91,7 +91,7 @@ def peel(rows: Stack, k: int) -> tuple[Array, Stack]:
     cannot change, and they are all the rows.
     """
     if isinstance(k, int):
-        return rows[0], rows[1:]
+        return rows[0], tuple(rows[1:])
     # With the row stored apart, XLA updates the rest in place. In a tiny loop it allows no barrier.
     return (barrier(rows[k]) if rows.size > 1024 else rows[k]), rows
 
@@ -104,10 +104,7 @@ def upper_triangle(rows: Stack, zero: Array) -> Array:
     size = len(rows)
     if not isinstance(rows, tuple):
         return rows * shared(np.tri(size, k=-1).T, zero)
-    if not isinstance(rows[0], tuple):
-        zeros = stack((zero,) * size)
-        return stack(tuple(join([zeros[len(row) :], row]) for row in rows))
-    entries = stack(tuple(a for row in rows for a in (zero,) * (size - len(row)) + row))
+    entries = stack(sum(((zero,) * (size - len(row)) + row for row in rows), ()))
     return entries.reshape(size, size, *entries.shape[1:])
 
 

@@ -11,16 +11,7 @@ G. Peters and J. H. Wilkinson (1970), The least squares problem and pseudo-inver
 from typing import NamedTuple
 
 from jaxpoly._runtime.loops import Arrays, Stack, scan, stack
-from jaxpoly._runtime.ops import (
-    largest,
-    namespace,
-    peak,
-    roll,
-    shared,
-    stop_gradient,
-    take,
-    where,
-)
+from jaxpoly._runtime.ops import largest, namespace, peak, roll, shared, stop_gradient, take, where
 from jaxpoly._solver.arithmetic import identity
 from jaxpoly._types import Array, abs
 
@@ -71,9 +62,7 @@ def leja_basis(
             penalty = largest(ridge**0.5 * abs(in_powers))
             node = where(penalty > height, -origin, node)
             height = xp.maximum(height, penalty * (k > 0))  # ω₀ stays 1
-        gain = 1 / where(
-            height > 0, height, 1 / gain
-        )  # if no point is left, the last gain holds
+        gain = 1 / where(height > 0, height, 1 / gain)  # with no point left, the last one holds
         values, in_powers = gain * values, gain * in_powers
         outputs = node, gain, values, in_powers, pivot, height > 0
         in_powers = roll(in_powers, 1) - (origin + node) * in_powers  # times (u − node)

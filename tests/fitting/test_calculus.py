@@ -206,3 +206,13 @@ def test_powers_and_ridges_that_make_no_sense_are_refused(powers, options, messa
         return
     with pytest.raises(ValueError, match=message):
         jp.solve(x, y, powers, **options)
+
+
+@pytest.mark.parametrize(
+    "x, powers, ridge",
+    [(np.r_[X / 9, 6000], 8, 90), (np.floor(X / 4) + 1e-6 * np.sin(9 * X), [0, 3], 0)],
+)
+def test_a_slope_is_right_where_the_nodes_of_the_fit_repeat_or_crowd(x, powers, ridge):
+    y, at = np.cos(np.arange(len(x))), np.array([0.2, 0.5, 0.9])
+    slope = jp.fit(x, y, powers, ridge=ridge).deriv()
+    assert_allclose(slope(at), exact(x, y, powers, ridge=ridge).at(at, 1)[0], 1e-10)

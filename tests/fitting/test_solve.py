@@ -2,6 +2,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
+from exact import exact
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.polynomial import Chebyshev
@@ -63,7 +64,7 @@ def test_x_that_spans_decades_defeats_no_shortcut(rows):
 @pytest.mark.parametrize("xp", [np, jnp])
 @pytest.mark.parametrize("shared", [False, True])
 @pytest.mark.parametrize("rows", [7, 7001])
-def test_each_series_of_a_batch_stands_alone(x64, xp, shared, rows):
+def test_each_series_of_a_batch_stands_alone(x64, either_route, xp, shared, rows):
     rng = np.random.default_rng(3)
     x, sigma = 1 + rng.random((2, 10) if shared else (2, rows, 10))
     y = rng.normal(size=(rows, 10))
@@ -266,3 +267,31 @@ def test_a_ridge_determines_a_cubic_through_one_point():
     coef, curve = exact_fit([2.0], [3.0], 3, ridge=0.1, at=X)
     fit = jp.fit([2.0], [3.0], 3, ridge=0.1)
     assert_allclose(np.r_[fit.coef, fit(X)], np.r_[coef, curve])
+
+
+@pytest.mark.parametrize("x", [[0.1 + 0.2 - 0.3, 0, 1], [5, 5 + 1e-14, 6, 6]])
+def test_x_that_differ_only_by_rounding_count_as_one(x):
+    with pytest.raises(ValueError, match="too close together"):
+        jp.solve(x, np.arange(len(x)), 2)
+
+
+@pytest.mark.parametrize("powers", [[0, 2, 4, 6], [3, 6, 7, 8], [0, 1, 20], [0, 40]])
+@pytest.mark.parametrize("x", [np.r_[np.linspace(0, 1, 11), 1e4], 1.7e9 + 60 * np.arange(12.0)])
+def test_chosen_powers_keep_13_digits_on_isolated_x_and_timestamps(x, powers):
+    y = np.random.default_rng(0).normal(size=12)
+    assert_allclose(jp.fit(x, y, powers)(x), exact(x, y, powers).at(x)[0], rtol=0, atol=1e-13)
+
+
+def test_a_slight_ridge_costs_a_large_y_no_digits():
+    sigma, y = 1 + X**2 / 7, 1e9 + Y
+    right = exact(X, y, 2, sigma, 1e-9).coefficients()
+    assert_allclose(jp.solve(X, y, 2, sigma=sigma, ridge=1e-9), right, 1e-12)
+
+
+@pytest.mark.parametrize("options", [{}, {"ridge": 0.3}, {"sigma": 2 + X / 3, "intercept": False}])
+@pytest.mark.parametrize("gap", [False, True])
+def test_series_on_one_x_get_what_each_would_alone(options, gap):
+    y = 1e9 * np.arange(4)[:, None] + np.random.default_rng(0).normal(size=(4, 5))
+    y[3, 1] = np.nan if gap else y[3, 1]
+    alone = [jp.solve(X, row, 2, **options) for row in y]
+    assert_allclose(jp.solve(X, y, 2, **options), alone, 1e-12, 1e-5 * bool(options))

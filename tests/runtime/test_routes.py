@@ -26,6 +26,29 @@ def test_small_numpy_work_compiles_nothing(compilations):
     assert not compilations
 
 
+def test_a_large_batch_is_compiled_only_once_it_has_been_repeated(compilations):
+    x, y = np.random.default_rng(0).random((2, 2001, 51))
+    first = jp.solve(x, y, 2)
+    assert not compilations
+    for _ in range(500):
+        later = jp.solve(x, y, 2)
+    assert len(compilations) == 1 and later.flags.writeable
+    assert_allclose(later, first, atol=1e-13)
+
+
+def test_small_work_is_never_compiled_however_often_it_is_repeated(compilations, compile_at_once):
+    x, y = np.random.default_rng(0).random((2, 100, 30))
+    jp.fit(x, y, 3), jp.descend([0, 0], x[0], y[0], 100)
+    assert not compilations
+
+
+def test_a_million_numbers_of_any_shape_do_not_wait_for_the_compiler(compilations):
+    x, y = np.random.default_rng(0).random((2, 10**6))
+    for shape in (-1,), (10, -1), (1000, -1), (-1, 5):
+        jp.solve(x.reshape(shape), y.reshape(shape), 3)
+    assert not compilations
+
+
 def hard_data(kind, rng):
     x, sigma = np.sort(rng.random(POINTS)), np.exp(rng.normal(size=POINTS))
     y = np.sin(3 * x) + 0.01 * rng.normal(size=POINTS)
@@ -93,3 +116,52 @@ def test_every_route_gives_the_exact_answer_on_hard_data(kind, seed):
         assert_allclose(found.chi2, float(right.chi2), rtol=1e-7, err_msg=route)
         assert found.dof == np.isfinite(y).sum() * copies - DEGREE - 1
         assert_allclose(found.domain, [f(x[np.isfinite(y)]) for f in (np.min, np.max)])
+
+
+UNEVEN = {
+    "two clusters": lambda u: (u > 0.5) + 1e-4 * u,
+    "three clusters": lambda u: 5 + np.arange(POINTS) % 3 + 1e-7 * u,
+    "isolated": lambda u: np.r_[u[1:], 1e4],
+    "log-spaced": lambda u: 10 ** (12 * u - 6),
+}
+
+
+@pytest.mark.parametrize("spread", UNEVEN.values(), ids=UNEVEN)
+def test_the_curve_has_13_digits_on_uneven_x_by_every_route(spread):
+    rng = np.random.default_rng(0)
+    x, y, sigma = spread(rng.random(POINTS)), rng.normal(size=POINTS), np.ones(POINTS)
+    curve = exact(x, y, DEGREE).at(x)[0]
+    for route, found, _ in by_every_route(jp.fit, x, y, sigma):
+        assert_allclose(found(x), curve, rtol=0, atol=1e-13, err_msg=route)
+
+
+@pytest.mark.parametrize("place", [0, 77_777, -1])
+@pytest.mark.parametrize("far, sigma", [(1e5, 1.0), (0.5, 1e-12), (3.0, 1e3)])
+def test_one_unusual_point_in_a_long_series_keeps_its_13_digits(place, far, sigma):
+    """Each of 20 other points is repeated, so that the exact answer is quick to find."""
+    rng, copies = np.random.default_rng(0), 5000
+    x, y = np.r_[rng.random(20), far], rng.normal(size=21)
+    right = exact(x, y, 6, np.r_[np.full(20, copies**-0.5), sigma])
+    index = np.insert(np.tile(np.arange(20), copies), place, 20)
+    fit = jp.fit(x[index], y[index], 6, sigma=np.where(index == 20, sigma, 1), absolute_sigma=True)
+    curve, error = right.at(x)
+    assert_allclose(fit(x), curve, rtol=1e-13, atol=1e-13)
+    assert_allclose(fit.stderr_at(x), error, 1e-12)
+
+
+@pytest.mark.parametrize(
+    "powers, options", [([1, 2], {}), ([0, 1, 3], {"ridge": 0.5}), ([0, 9], {}), (13, {})]
+)
+def test_every_option_gives_one_answer_in_numpy_compiled_and_traced(powers, options, x64):
+    rng = np.random.default_rng(0)
+    x, y = 1 + rng.random(40), rng.normal(size=(900, 40))
+    y[::3, 7] = np.nan
+    curves = [exact(x, row, powers, **options).at(x)[0] for row in y[:2]]
+    with mock.patch.object(compiling, "WORTH_COMPILING", 0):
+        compiled = jp.fit(x, y, powers, **options)
+    for fits in (
+        jp.fit(x, y, powers, **options),
+        compiled,
+        jp.fit(x, jnp.array(y), powers, **options),
+    ):
+        assert_allclose(fits(x)[:2], curves, atol=1e-12)

@@ -101,3 +101,10 @@ def test_descent_passes_through_jit_vmap_and_grad(x64):
 def test_bad_input_names_its_cause(call, message):
     with pytest.raises(ValueError, match=message):
         call()
+
+
+def test_a_step_on_jax_arrays_goes_down_the_gradient_of_the_loss(x64):
+    coef, options = jnp.array(START, float), {"sigma": 1 + X**2, "ridge": 0.3}
+    stepped = jp.grad_step(coef, X, Y, 0.01, **options)
+    assert_allclose(stepped, coef - 0.01 * jax.grad(jp.loss)(coef, X, Y, **options), 1e-14)
+    assert_allclose(stepped, jp.grad_step(START, X, Y, 0.01, **options), 1e-13)
