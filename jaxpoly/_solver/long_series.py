@@ -71,9 +71,8 @@ def _nodes(powers: tuple[int, ...], origin: Array, u: Array, y: Array, precision
 
 
 def _cholesky(gram: np.ndarray) -> np.ndarray:
-    """The lower triangular L with L Lᵀ = gram. NumPy's own refuses a singular matrix."""
-    lower, rounding = np.zeros_like(gram), 16 * epsilon(gram) * gram.diagonal()
-    for k in range(len(gram)):
-        column = gram[k:, k] - lower[k:] @ lower[k]
-        lower[k:, k] = 0 if column[0] <= rounding[k] else column / column[0] ** 0.5
-    return lower
+    """The lower triangular L with L Lᵀ = gram, to rounding. Under a ridge, gram may be singular."""
+    lengths = np.sqrt(gram.diagonal())
+    cosines = np.nan_to_num(gram / lengths / lengths[:, None])
+    shift = 2 * max(-np.linalg.eigvalsh(cosines)[0], 0) + 4 * len(gram) * epsilon(gram)
+    return lengths[:, None] * np.linalg.cholesky(cosines + shift * np.eye(len(gram)))

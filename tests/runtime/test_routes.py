@@ -165,3 +165,10 @@ def test_every_option_gives_one_answer_in_numpy_compiled_and_traced(powers, opti
         jp.fit(x, jnp.array(y), powers, **options),
     ):
         assert_allclose(fits(x)[:2], curves, atol=1e-12)
+
+
+@pytest.mark.parametrize("x, degree", [(1950 + np.arange(40.0), 8), (-5 - np.arange(8) / 8, 12)])
+def test_a_long_series_keeps_its_digits_where_a_ridge_decides_some_coefficients(x, degree):
+    y, copies = np.random.default_rng(0).normal(size=len(x)), 5000
+    fit = jp.fit(np.tile(x, copies), np.tile(y, copies), degree, ridge=0.01 * copies)
+    assert_allclose(fit(x), exact(x, y, degree, ridge=0.01).at(x)[0], rtol=0, atol=1e-12)
