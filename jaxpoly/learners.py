@@ -15,7 +15,7 @@ from jaxpoly._lab.general.features import Gaussians, Legendre
 from jaxpoly._lab.general.methods import Descent, Linear, Neighbours, Polynomial
 from jaxpoly._lab.general.models import Estimator, Learner
 from jaxpoly._runtime.arrays import as_array, is_concrete
-from jaxpoly._runtime.checks import MAX_DEGREE, amount, flag, whole_number
+from jaxpoly._runtime.checks import MAX_DEGREE, flag, non_negative, whole_number
 from jaxpoly._textbook.descent import MAX_STEPS
 from jaxpoly._types import Array
 
@@ -40,7 +40,7 @@ def polynomial(degree: int, *, ridge: float = 0.0, intercept: bool = True) -> Bu
     >>> polynomial(1)(None, [0, 1, 2], [1, 3, 5], [10]).round(9)
     array([21.])
     """
-    ridge = amount("ridge", ridge)
+    ridge = non_negative("ridge", ridge)
     penalty = None if is_concrete(ridge) and ridge == 0 else ridge
     return Polynomial(
         whole_number("degree", degree, 0, MAX_DEGREE), penalty, flag("intercept", intercept)
@@ -56,7 +56,7 @@ def descent(degree: int, steps: int, *, lr: float | None = None) -> Builtin:
     array([0.3, 0.8])
     """
     degree = whole_number("degree", degree, 0, MAX_DEGREE)
-    rate = None if lr is None else amount("lr", lr)
+    rate = None if lr is None else non_negative("lr", lr)
     return Descent(degree, whole_number("steps", steps, 0, MAX_STEPS), rate)
 
 
@@ -79,7 +79,7 @@ def linear(features: Callable[[Array], Array], *, ridge: float = 0.0) -> Builtin
     """
     if not callable(features):
         raise ValueError("features must be a function of x, such as jp.learners.legendre(5)")
-    return Linear(features, amount("ridge", ridge))
+    return Linear(features, non_negative("ridge", ridge))
 
 
 def legendre(degree: int, domain: tuple[float, float] = (-1, 1)) -> Legendre:
@@ -104,7 +104,7 @@ def gaussians(centres: ArrayLike, width: float) -> Gaussians:
     >>> gaussians([0, 1], 1)([0]).round(3)
     array([[1.   , 1.   , 0.607]])
     """
-    places, width = as_array("centres", centres), amount("width", width)
+    places, width = as_array("centres", centres), non_negative("width", width)
     if is_concrete(places):
         places = np.array(places, float)  # a copy, which later changes to the caller's cannot reach
         if not np.isfinite(places).all():

@@ -22,7 +22,7 @@ from jaxpoly._runtime.arrays import (
     working_type,
 )
 from jaxpoly._runtime.batch import as_rows, map_series
-from jaxpoly._solver.points import Series, is_complete, is_present
+from jaxpoly._solver.points import Series, is_complete, is_not_gap
 from jaxpoly._types import Array, Tree
 
 MOST_AXES = 64  # as in NumPy
@@ -53,7 +53,7 @@ class Problem(NamedTuple):
 
     def has_failed(self, ok: Array) -> bool:
         """Whether this is one concrete series, and not `ok`. Batches and tracers carry NaN."""
-        return not (ok is np.True_ or self.batch or not is_concrete(ok) or on_host(ok))
+        return ok is not np.True_ and not self.batch and is_concrete(ok) and not on_host(ok)
 
     def require(self, ok: Array, points_needed: int | None = None) -> None:
         """Say why the series has failed, if it has."""
@@ -145,11 +145,12 @@ def _converted(
 
 def _why_it_failed(problem: Problem, points_needed: int | None) -> str:
     series, powers = jax.tree.map(on_host, problem.series), problem.powers
-    present = is_present(series.x, series.y, series.sigma)
+    present = is_not_gap(series.x, series.y, series.sigma)
     checks.check_values(series.x, series.y, series.sigma, present)
     if points_needed:
         return f"validating needs {points_needed} usable points, and there are {present.sum()}"
     degree = max(powers, default=0)
+    # As complex numbers, `unique` can compare pairs of high and low parts.
     x = (series.x if series.x_low is None else series.x + 1j * series.x_low)[present]
     distinct = np.unique(x if 0 in powers else x[x != 0]).size
     if distinct < len(powers):
@@ -158,6 +159,7 @@ def _why_it_failed(problem: Problem, points_needed: int | None) -> str:
         return (
             f"{what} {len(powers)} points with distinct{'' if 0 in powers else ', nonzero'} x, but "
             f"the usable points have {distinct}: lower the degree, add points, or set a ridge"
+            f"{'' if series.ridge is None else ' on more of the coefficients'}"
         )
     return (
         f"degree {degree} is too near singular for {problem.series.y.dtype}: the x values are too "

@@ -15,7 +15,7 @@ from jaxpoly._lab.general.models import Model, as_models
 from jaxpoly._lab.noise import Sigma, as_noise, noise_at, sigma_of
 from jaxpoly._lab.target import Target, as_target, survey, values
 from jaxpoly._runtime.arrays import as_array, is_concrete
-from jaxpoly._runtime.checks import amount, check_size, flag, whole_number
+from jaxpoly._runtime.checks import check_size, flag, non_negative, whole_number
 from jaxpoly._runtime.devices import platform
 from jaxpoly._runtime.forks import jax_is_usable
 
@@ -102,7 +102,7 @@ def checked(
 ) -> Setup:
     """Fill in the defaults, and raise `ValueError` for an experiment that makes no sense."""
     refuse_tracers(target, degrees, domain, points, trials, noise, ridge, design, test_x, seed)
-    kind, curve, ridge = as_dtype(dtype), as_target(target), amount("ridge", ridge)
+    kind, curve, ridge = as_dtype(dtype), as_target(target), non_negative("ridge", ridge)
     degrees, learners = degrees_or_models(degrees, models)
     intercept = flag("intercept", intercept)
     if learners and (ridge or not intercept):

@@ -9,7 +9,7 @@ from jaxpoly._fitting.evaluation import in_numpy
 from jaxpoly._fitting.fitted import Fit
 from jaxpoly._lab.formula import Formula
 from jaxpoly._lab.target import HostFunction, Target, as_target, survey, values
-from jaxpoly._runtime.checks import amount
+from jaxpoly._runtime.checks import non_negative
 from jaxpoly._solver import sigmas
 from jaxpoly._types import Array
 
@@ -77,11 +77,11 @@ def as_noise(noise: object, target: object, domain: tuple[float, float]) -> Nois
     if noise is None:
         return _expected_by(target, domain) if isinstance(target, Fit) else Noise(0.0)
     if not isinstance(noise, str) and not callable(noise):
-        return Noise(amount("noise", noise))
+        return Noise(non_negative("noise", noise))
     curve = as_target(noise, "noise")
     # Every operation passes NaN on, so a formula that gives a number for it does not use x.
     if isinstance(curve, Formula) and np.isfinite(constant := curve(np, np.array(np.nan))):
-        return Noise(amount("noise", float(constant)))
+        return Noise(non_negative("noise", float(constant)))
     return _varying(curve, domain)
 
 

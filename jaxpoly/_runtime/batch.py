@@ -4,7 +4,7 @@
 |---|---|
 | JAX | `jit` and `vmap`, inside the caller's own program |
 | NumPy, one series | a plain call |
-| NumPy, a batch | a tile of series at a time, on every core; compiled, once that pays |
+| NumPy, a batch | a tile of series at a time, on several threads; compiled, once that pays |
 
 NumPy has no `vmap`. It gets arrays with the batch as one more axis at the end, and the function's
 own arithmetic broadcasts over that.
@@ -34,7 +34,7 @@ POINTS_TILE = 2**16
 COMPILED_TILE = 2**17
 LONG_NUMPY_ROW = 64  # points, from which NumPy runs well along a row
 
-# No more than this is ever compiled, however often it is repeated.
+# Work up to these sizes is never compiled, however often it is repeated.
 SMALL_BATCH, SHORT_LOOP = 2**15, 2000  # numbers; steps
 STEP_SECONDS = 2e-5  # what one step of a loop costs NumPy
 
@@ -114,10 +114,12 @@ def as_rows(array: Array, rank: int, batch: tuple[int, ...]) -> Array:
 
     The result has a row for each series, or a single row if the series share the array.
     """
-    own_shape, strides = array.shape[rank:], getattr(array, "strides", array.shape)
-    if all(
-        n == 1 or (n and not step) for n, step in zip(array.shape[:rank], strides, strict=False)
-    ):
+    own_shape, sizes = array.shape[rank:], array.shape[:rank]
+    if isinstance(array, np.ndarray):  # a stride of 0 marks an axis that has been broadcast
+        sizes = tuple(
+            n if step else min(n, 1) for n, step in zip(sizes, array.strides, strict=False)
+        )
+    if math.prod(sizes) == 1:
         return array[(0,) * rank + (None, ...)]
     whole = namespace(array).broadcast_to(array, batch + own_shape)
     return whole.reshape(math.prod(batch), *own_shape)
@@ -151,12 +153,14 @@ def _plan(function: Callable, static: tuple, rows: Tree, count: int, terms: int)
             size *= 2  # there are few sizes, since each has to be compiled
         size = min(size, count)
         what = _in_tiles, (function, static, size), (_cut(rows, 0, size),)
-        if pays_to_compile(*what, seconds=count * width * terms * (4 + terms / 2) * 1e-9):
+        nanoseconds = terms * (4 + terms / 2)  # for each number, as measured in NumPy on two cores
+        if pays_to_compile(*what, seconds=count * width * nanoseconds * 1e-9):
             return _Plan(program(*what), size, cores())
-    # Each term is an array of a tile, and at a high degree it may have more terms than points.
-    number = -(-count * max(width, terms) * max(terms, 8) // (8 * NUMPY_TILE))
+    # The solver keeps an array for each term, so tiles shrink at a high degree.
+    numbers = NUMPY_TILE * min(8 / max(terms, 1), 1)
+    tile_count = math.ceil(count * max(width, terms) / numbers)
     on_tile = functools.partial(_on_numpy_tile, function, static)
-    return _Plan(on_tile, -(-count // number), NUMPY_THREADS)
+    return _Plan(on_tile, math.ceil(count / tile_count), NUMPY_THREADS)
 
 
 def _in_tiles(function: Callable, static: tuple, count: int, rows: Tree) -> Tree:
@@ -178,7 +182,7 @@ def _cut(rows: Tree, first: int, size: int) -> Tree:
 
 
 def _gather(plan: _Plan, rows: Tree, count: int) -> Tree:
-    """Run the tiles on every core. Whatever all series share is kept once."""
+    """Run the tiles side by side. Whatever all series share is kept once."""
     size, number = plan.size, -(-count // plan.size)
     firsts = [k * (count - size) // max(number - 1, 1) for k in range(number)]  # they may overlap
     parts = in_threads(lambda first: plan.on_tile(_cut(rows, first, size)), firsts, plan.threads)
@@ -197,6 +201,7 @@ def _gather(plan: _Plan, rows: Tree, count: int) -> Tree:
 def _keep_freed_memory() -> None:
     """Stop glibc from handing each tile's memory back to the system, which doubles NumPy's time.
 
-    It keeps up to twice the largest block that has been freed. This one is never touched.
+    glibc keeps up to twice the largest block that it has freed. This block is never written to, so
+    it takes no real memory.
     """
     np.empty(30 * 2**20, np.uint8)

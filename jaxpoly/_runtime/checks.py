@@ -31,7 +31,7 @@ def whole_number(name: str, value: object, least: int, most: float) -> int:
     return number
 
 
-def amount(name: str, value: object) -> float:
+def non_negative(name: str, value: object) -> float:
     """One finite number that is not negative. A tracer is passed on unseen."""
     if type(value) is not float:
         array = as_array(name, value)
@@ -68,7 +68,7 @@ def ridges(ridge: object, size: int) -> Array | None:
     if not is_concrete(array):
         return array.reshape(-1)
     array = on_host(array)
-    amount("ridge", float(array.min())), amount("ridge", float(array.max()))
+    non_negative("ridge", float(array.min())), non_negative("ridge", float(array.max()))
     return array.astype(float).reshape(-1) if array.any() else None
 
 

@@ -1,4 +1,4 @@
-"""Run one program on every device of this process, each on its own share of the work."""
+"""Run one program on every device of this process, each on its own shard of the work."""
 
 from collections.abc import Callable, Hashable
 
@@ -26,24 +26,24 @@ def device_name() -> str:
 
 
 def workers() -> int:
-    """How many shares of work this process can run at once."""
+    """How many shards of work this process can run at once."""
     return cores() if platform() == "cpu" else jax.local_device_count()
 
 
 def on_workers(
-    function: Callable, static: tuple[Hashable, ...], common: Tree, shares: list[Tree], *, x64: bool
+    function: Callable, static: tuple[Hashable, ...], common: Tree, shards: list[Tree], *, x64: bool
 ) -> list[Tree]:
-    """`function(*static, common, share)` for each share, side by side. All are NumPy pytrees.
+    """`function(*static, common, shard)` for each shard, side by side. All are NumPy pytrees.
 
-    The shares have one shape. Lone CPUs run them on threads, and other devices one each at a time.
+    The shards have one shape. Lone CPUs run them on threads, and other devices one each at a time.
     """
     if platform() == "cpu" and jax.local_device_count() == 1:
-        compiled = program(function, static, (common, shares[0]), x64=x64)
-        return in_threads(lambda share: compiled(common, share), shares)
+        compiled = program(function, static, (common, shards[0]), x64=x64)
+        return in_threads(lambda shard: compiled(common, shard), shards)
     mesh, count = Mesh(jax.local_devices(), ("device",)), jax.local_device_count()
     results = []
-    for first in range(0, len(shares), count):
-        wave = shares[first : first + count]
+    for first in range(0, len(shards), count):
+        wave = shards[first : first + count]
         filled = wave + wave[:1] * (count - len(wave))
         args = common, jax.tree.map(lambda *own: np.stack(own), *filled)
         stack = program(on_mesh, (mesh, function, static), args, x64=x64, mesh=mesh)(*args)
@@ -51,15 +51,15 @@ def on_workers(
     return results
 
 
-def on_mesh(mesh: Mesh, function: Callable, static: tuple, common: Tree, shares: Tree) -> Tree:
-    """The traced form, in which the shares and their results are stacked by device."""
+def on_mesh(mesh: Mesh, function: Callable, static: tuple, common: Tree, shards: Tree) -> Tree:
+    """The traced form, in which the shards and their results are stacked by device."""
 
-    def on_device(common: Tree, share: Tree) -> Tree:
-        result = function(*static, common, jax.tree.map(lambda a: a[0], share))
+    def on_device(common: Tree, shard: Tree) -> Tree:
+        result = function(*static, common, jax.tree.map(lambda a: a[0], shard))
         return jax.tree.map(lambda a: a[None], result)
 
     every, own = PartitionSpec(), PartitionSpec(*mesh.axis_names)
     mapped = jax.shard_map(
         on_device, mesh=mesh, in_specs=(every, own), out_specs=own, check_vma=False
     )
-    return mapped(common, shares)
+    return mapped(common, shards)

@@ -92,14 +92,15 @@ def peel(rows: Stack, k: int) -> tuple[Array, Stack]:
     """
     if isinstance(k, int):
         return rows[0], tuple(rows[1:])
-    # With the row stored apart, XLA updates the rest in place. In a tiny loop it allows no barrier.
+    # The barrier copies the row out, so that XLA can update `rows` in place. XLA compiles a tiny
+    # loop as one kernel, and would fail on a barrier there.
     return (barrier(rows[k]) if rows.size > 1024 else rows[k]), rows
 
 
 def upper_triangle(rows: Stack, zero: Array) -> Array:
-    """A `(k, k)` matrix that is 0 on the diagonal and below, from such a `scan`.
+    """Build a strictly upper triangular matrix from the outputs of a `scan` that uses `peel`.
 
-    Each step has given a number for each row that it carried on.
+    `rows[k]` has a number for each row that step k carried on.
     """
     size = len(rows)
     if not isinstance(rows, tuple):
@@ -137,7 +138,7 @@ def broadcast_to_type(value: Array, kind: jax.core.ShapedArray) -> Array:
 
 
 def _as_after_a_step(step: Callable, state: Arrays) -> Arrays:
-    """`lax.scan` needs a first state with the types of the later ones, which may be broader."""
+    """Broadcast the first state to the types of the later ones, as `lax.scan` requires."""
     for _ in state:  # one part may pass its type on to another at each step
         types = jax.make_jaxpr(step)(state, jnp.array(0)).out_avals
         state = tuple(map(broadcast_to_type, state, types))

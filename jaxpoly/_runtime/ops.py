@@ -35,17 +35,20 @@ def barrier(array: Array) -> Array:
 
 
 def where(condition: Array, values: Array, other: Array | float) -> Array:
-    """As in NumPy. Single numbers are kept from it, since they would be a third of a small fit."""
+    """`np.where`. Scalars bypass it, since it would take a third of a small fit's time."""
     if type(condition) is np.bool and type(values) is np.float64 and isinstance(other, float):
         return values if condition else np.float64(other)  # type: ignore[return-value]
     return namespace(values).where(condition, values, other)
 
 
-def shared(table: Array, number: Array) -> Array:
-    """A table that all series share. `number` is any float of which each series has one."""
-    if not isinstance(number, _NUMPY):
-        table = jnp.asarray(table, None if table.dtype == bool else number.dtype)
-    return table[..., None] if number.ndim else table
+def shared(table: Array, like: Array) -> Array:
+    """A constant, ready to combine with a series' arrays. `like` is any one float of that series.
+
+    The constant gets its library and dtype and, in a batch, a last axis of length 1.
+    """
+    if not isinstance(like, _NUMPY):
+        table = jnp.asarray(table, None if table.dtype == bool else like.dtype)
+    return table[..., None] if like.ndim else table
 
 
 def join(arrays: Sequence[Array], axis: int = 0) -> Array:
@@ -84,7 +87,7 @@ def largest(values: Array, axis: int = 0) -> Array:
 
 
 def smallest(values: Array, axis: int = 0) -> Array:
-    """The minimum, likewise."""
+    """The minimum along an axis, which has no gradient either."""
     if isinstance(values, _NUMPY):
         return np.minimum.reduce(values, axis)
     return -reduce.maxima(-values, axis=axis)[0]

@@ -65,13 +65,13 @@ def in_tiles(function: Callable, count: int, rows: Tree) -> Tree:
 
         return jax.tree.map(paste, results, on_tile(tile(index * size)))
 
-    def room(part: jax.core.ShapedArray) -> Array:
+    def allocate(part: jax.core.ShapedArray) -> Array:
         shape = count if part.shape[0] == size else 1, *part.shape[1:]
         return broadcast_to_type(jnp.zeros(()), part.update(shape=shape))
 
     traced = on_tile.trace(tile(0))
     blank = jax.tree.unflatten(
-        jax.tree.structure(traced.out_info), map(room, traced.jaxpr.out_avals)
+        jax.tree.structure(traced.out_info), map(allocate, traced.jaxpr.out_avals)
     )
     return lax.fori_loop(0, -(-count // size), store, blank)
 
@@ -97,9 +97,9 @@ def tiled_under_vmap(function: Callable, *args: Tree) -> Tree:
         results = jax.tree.map(lambda a: jnp.broadcast_to(a, (count, *a.shape[1:])), results)
         return results, jax.tree.map(lambda _: True, results)
 
-    # A custom `vmap` rule cannot be transposed, so derivatives come from the plain function. JAX
-    # expects a function and its derivative to put a batch on the same axes, so the values still
-    # mention the custom rule, in a choice that the compiler then drops.
+    # A custom `vmap` rule cannot be transposed, so derivatives come from the plain function. But
+    # `vmap` fails unless a function and its derivative rule put the batch on the same axes. To that
+    # end the rule selects between the plain values and the custom ones, which the compiler drops.
     differentiable = jax.custom_jvp(batchable)
 
     @differentiable.defjvp
@@ -128,5 +128,6 @@ def _transposed(rows: Array) -> Array:
 
     if len(rows) == 1:
         return moved()
-    # In a caller's own program XLA drops barriers, but it never fuses across a conditional.
+    # In a caller's own program XLA drops barriers, but it never fuses across a conditional. Both
+    # branches give the same value, so the condition is arbitrary.
     return lax.cond(rows.ravel()[0] > 0, moved, lambda: lax.optimization_barrier(moved()))

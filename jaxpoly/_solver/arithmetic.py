@@ -65,7 +65,7 @@ def median(values: Array, among: Array | None) -> Array:
 
 
 @functools.cache
-def triangle(size: int, below: float = 1.0, elsewhere: float = 0.0) -> np.ndarray:
+def triangle(size: int, below: float, elsewhere: float) -> np.ndarray:
     """A square table with one value below the diagonal, and another on it and above."""
     return np.where(np.tri(size, k=-1), below, elsewhere)
 

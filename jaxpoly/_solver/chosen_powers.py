@@ -1,9 +1,11 @@
 """Well-conditioned polynomials that have only some of the powers, such as 1, x and x³.
 
 The Newton polynomials have every power up to their degree, and the powers themselves are nearly
-parallel. Gaussian elimination can start from either. Each step of it may cost digits, so it starts
-from the Newton polynomials, unless most powers are left out. Then, for 1, x and x²⁰, that would
-keep 9 digits and the other way 15. For 1, x², x⁴ and x⁶ with an isolated x, it is the reverse.
+parallel. Gaussian elimination can start from either, and each of its steps may cost digits.
+
+It usually starts from the Newton polynomials. For 1, x², x⁴, …, x¹² with an isolated x, that keeps
+15 digits, where starting from the powers keeps none. If most powers are left out it starts from the
+powers. For 1, x and x²⁰ that keeps 15 digits, where the Newton polynomials keep 9.
 """
 
 from typing import NamedTuple
@@ -36,7 +38,7 @@ class Polynomials(NamedTuple):
 
     in_newton: Array
     in_powers: Array
-    sound: Array  # whether the elimination found all its pivots
+    full_rank: Array  # whether the elimination found all its pivots
 
 
 def with_powers(powers: tuple[int, ...], leja: Leja, points: Points) -> Polynomials:
@@ -50,7 +52,7 @@ def with_powers(powers: tuple[int, ...], leja: Leja, points: Points) -> Polynomi
 
 
 def _from_newton(lowest: int, left_out: list[int], leja: Leja) -> Polynomials:
-    """For each power to leave out, spend the ωₖ that has most of it to clear it from the others."""
+    """For each power to leave out, pivot on the ωₖ that has most of it, and then drop that one."""
     xp, size, number = namespace(leja.in_powers), len(leja.in_powers), leja.basis.nodes[0]
     rows = join([shared(np.eye(size), number), leja.in_powers], axis=1)[lowest:]
     row_index, column_index = (shared(np.arange(n), number) for n in rows.shape[:2])
@@ -64,8 +66,8 @@ def _from_newton(lowest: int, left_out: list[int], leja: Leja) -> Polynomials:
         rows = rows - factors[:, None] * vecmat(is_pivot.astype(rows.dtype), rows)
         return (rows * (~is_pivot[:, None] & (column_index != column)),), (is_pivot, entry != 0)
 
-    (rows,), (spent, found) = scan(step, (rows,), len(left_out))
-    kept = xp.argsort(stack(spent).any(0), axis=0, stable=True)[: len(rows) - len(left_out)]
+    (rows,), (dropped, found) = scan(step, (rows,), len(left_out))
+    kept = xp.argsort(stack(dropped).any(0), axis=0, stable=True)[: len(rows) - len(left_out)]
     rows = xp.take_along_axis(rows, kept[:, None], 0)
     return Polynomials(rows[:, :size], rows[:, size:], ~anywhere(~stack(found)))
 
@@ -76,19 +78,19 @@ def _from_powers(powers: tuple[int, ...], leja: Leja, points: Points) -> Polynom
     Nearly parallel powers differ in Newton coefficients that are small, but accurate.
     """
     size, origin = len(leja.in_powers), points.origin
-    reach = largest(abs(origin + leja.basis.nodes))  # no power of x / reach overflows
+    reach = largest(abs(origin + leja.basis.nodes))  # the largest |x|, so that powers stay in range
     reach = reach + (reach == 0)
     own_power = shared(np.eye(size)[list(powers)], origin)
     # `bounds` are the same sums as `rows` with no signs, and so show how much has cancelled.
     rows, bounds = (a[np.array(powers)] for a in _powers_in_newton(leja, origin, reach))
-    counts = leja.nonzero  # the other ωₖ are 0 at every point
+    nonzero = leja.nonzero  # the other ωₖ are 0 at every point
     index = shared(np.arange(size), origin)
 
     def step(state: Arrays, k: int) -> tuple[Arrays, Arrays]:
         rows, bounds, in_powers = state
-        pivot, _ = peak(abs(rows[k]) * counts)
-        is_pivot, entry = index == pivot, take(rows[k] * counts, pivot)
-        found = abs(entry) > epsilon(entry) ** CANCELLED * largest(bounds[k] * counts)
+        pivot, _ = peak(abs(rows[k]) * nonzero)
+        is_pivot, entry = index == pivot, take(rows[k] * nonzero, pivot)
+        found = abs(entry) > epsilon(entry) ** CANCELLED * largest(bounds[k] * nonzero)
         row, bound, coef = (a[k] * reciprocal(entry, found) for a in state)
         factors = vecmat(is_pivot.astype(row.dtype), rows.swapaxes(0, 1))[:, None]
         rows, bounds = (

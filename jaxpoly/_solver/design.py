@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from jaxpoly._runtime.loops import Stack, for_each, stack
-from jaxpoly._runtime.ops import join, shared, smallest, take, vecmat
+from jaxpoly._runtime.ops import join, namespace, shared, smallest, take, vecmat
 from jaxpoly._solver import qr
 from jaxpoly._solver.arithmetic import count, epsilon, identity, safe_sqrt, triangle
 from jaxpoly._solver.chosen_powers import with_powers
@@ -14,7 +14,7 @@ from jaxpoly._solver.newton import Leja, NewtonBasis, leja_basis
 from jaxpoly._solver.points import Points
 from jaxpoly._types import Array, abs
 
-DISTINCT = 0.8  # epsilon to this power is the least relative distance between two distinct x
+DISTINCT_EXPONENT = 0.8  # of epsilon, which makes 3e-13 in float64; see `_has_own_node`
 
 
 class Design(NamedTuple):
@@ -30,7 +30,10 @@ class Design(NamedTuple):
 
 
 class Orthonormal(NamedTuple):
-    """The polynomials that are orthonormal on the data, each in a column, and the fit in them."""
+    """The qₖ scaled to length 1, and the fit's coefficients z in those.
+
+    Here each polynomial is a column, so that `in_powers @ z` is the fit in powers of x.
+    """
 
     in_newton: Array  # (degree + 1, terms): their coefficients in the Newton basis
     in_powers: Array  # (degree + 1, terms): their coefficients in powers of x
@@ -42,20 +45,21 @@ def design_matrix(powers: tuple[int, ...], points: Points) -> Design:
     degree, lowest, ridge = max(powers, default=0), min(powers, default=0), points.ridge
     leja = leja_basis(points.u, points.precision, degree, points.origin, ridge, lowest)
     determined = _has_own_node(leja, lowest)
-    determined = determined if ridge is None else determined | (ridge > 0).any(0)
+    if ridge is not None:  # it stands in for a point, where it is the node or penalises power k
+        determined |= ((leja.basis.nodes == -points.origin) | (ridge > 0))[lowest:]
     if len(powers) == degree + 1 - lowest:
         columns, in_powers = leja.values[lowest:], leja.in_powers[lowest:]
         in_newton = shared(identity(degree + 1)[lowest:], points.origin)
     else:
-        in_newton, in_powers, sound = with_powers(powers, leja, points)
+        in_newton, in_powers, full_rank = with_powers(powers, leja, points)
         values = stack(leja.values)
         columns = for_each(lambda coef: vecmat(coef, values), in_newton)
-        determined = (sound & (count(determined) >= len(powers)))[None]
+        determined = (full_rank & (count(determined) >= len(powers)))[None]
 
     # Taking out the y of the most precise point keeps every digit of a small signal on a large y.
-    # Under a heavy ridge the fit is far smaller than y, and it would cost digits instead.
     offset = take(points.y, leja.pivots[0]) * float(0 in powers)
-    offset = offset if ridge is None else offset * (ridge[0] <= 1)
+    if ridge is not None:  # one that outweighs a point may shrink the fit to far less than y
+        offset *= ridge[0] <= 1
     target = (points.y - offset) * points.precision
     return Design(leja.basis, columns, in_newton, in_powers, determined, offset, target)
 
@@ -63,17 +67,18 @@ def design_matrix(powers: tuple[int, ...], points: Points) -> Design:
 def factorise(design: Design, ridge: Array | None) -> qr.QR:
     """The QR factorisation of a design, to which a ridge adds a row for each coefficient.
 
-    Such a row has the ridge as its weight. It asks for the coefficient to be 0, once the offset is
-    back in the constant.
+    Row j adds ridge[j] · coef[j]² to the loss. Its target is 0, except that row 0's is −offset,
+    since the offset will be added to the constant.
     """
     if ridge is None:
         return qr.factorise(design.columns, design.target)
-    constant = shared(identity(design.in_powers.shape[1])[0], design.offset)
+    size = design.in_powers.shape[1]
+    constant = shared(identity(size)[0], design.offset)
     ones = shared(np.ones(len(design.target)), design.offset)
     return qr.factorise(
         for_each(lambda *parts: join(parts), design.columns, design.in_powers),
         y=join([design.target, -design.offset * constant]),
-        weights=join([ones, ridge + 0 * constant]),
+        weights=join([ones, namespace(ridge).broadcast_to(ridge, (size, *ridge.shape[1:]))]),
     )
 
 
@@ -94,12 +99,13 @@ def has_free_constant(powers: tuple[int, ...], points: Points) -> Array | bool:
 def _has_own_node(leja: Leja, lowest: int) -> Array:
     """For each ωₖ from `lowest` on, whether its node is a new x.
 
-    It is not if it repeats an earlier node but for rounding, as 0.1 + 0.2 repeats 0.3. That shows
-    as a distance far smaller than any between the earlier nodes.
+    It is not if it repeats an earlier node but for rounding, as among 0.3, 1 and 0.1 + 0.2. That
+    shows as a distance far smaller than any between the earlier nodes.
     """
     nodes = leja.basis.nodes[lowest:]
-    not_earlier = shared(triangle(len(nodes), 0, math.inf), nodes[0])
-    distance = smallest(abs(nodes[:, None] - nodes) + not_earlier, axis=1)
-    least_before = smallest(distance + not_earlier, axis=1)
-    distinct = (distance > epsilon(nodes) ** DISTINCT * least_before) | (least_before == math.inf)
-    return leja.nonzero[lowest:] & distinct
+    # Adding this to a table leaves only the entries [k, j] with j < k in a minimum over j.
+    hide_later = shared(triangle(len(nodes), 0, math.inf), nodes[0])
+    to_nearest = smallest(abs(nodes[:, None] - nodes) + hide_later, axis=1)
+    closest_so_far = smallest(to_nearest + hide_later, axis=1)  # infinite for the first two
+    distinct = to_nearest > epsilon(nodes) ** DISTINCT_EXPONENT * closest_so_far
+    return leja.nonzero[lowest:] & (distinct | (closest_so_far == math.inf))

@@ -34,7 +34,7 @@ EXACT = 16  # times the rounding: the curve meets a point whose residual is with
 
 # Powers of the dtype's epsilon.
 CONVERGED = 0.65  # a smaller step, relative to the threshold, is the last
-NEGLIGIBLE = 0.75  # a smaller residual, relative to y's median absolute deviation, is none
+ROUNDING = 0.75  # a smaller residual, relative to y's median absolute deviation, is none
 
 
 class _Data(NamedTuple):
@@ -49,7 +49,7 @@ class _Data(NamedTuple):
 
 
 def huber(powers: tuple[int, ...], points: Points, start: Solution) -> tuple[Solution, Array]:
-    """The robust fit, and the residual norm that gives its errors as a plain fit's would.
+    """The robust fit, and a norm to use in place of the residual's in standard errors.
 
     `start` is the least-squares fit. A fit that has not converged is not `ok`.
     """
@@ -59,13 +59,13 @@ def huber(powers: tuple[int, ...], points: Points, start: Solution) -> tuple[Sol
     distance = stop_gradient(abs(points.y - median_y) * points.precision)
     mad, spread = median(distance, points.present), median(distance, distance > 0)
     # The last term only stops the threshold from underflowing where most y are 0.
-    rounding = eps**NEGLIGIBLE * mad + eps * abs(median_y) + eps**3 * spread
+    rounding = eps**ROUNDING * mad + eps * abs(median_y) + eps**3 * spread
     noise = _noise_beside_ties(points, median_y, distance, spread)
     data = _Data(
         y=(points.y - offset) * points.precision,
         q=orthonormal_values(start, points),
         present=points.present,
-        # Where most y are equal the median residual heads for 0, and this gets it there sooner.
+        # Where most y are equal the median residual heads for 0, and a quarter of it sooner.
         threshold_ratio=xp.where(mad == 0, 0.25, 1.0).astype(mad.dtype) * TUNING / NORMAL_MEDIAN,
         least_threshold=xp.maximum(rounding, TUNING / NORMAL_MEDIAN * noise),
         failed=~start.ok,
@@ -99,11 +99,12 @@ def _iteration(z: Array, data: _Data, tolerance: Array | float = 0.0) -> tuple[A
     threshold = _threshold(residual, data)
     clipped = xp.minimum(xp.maximum(residual, -threshold), threshold)
     gradient = matvec(data.q, fitted + clipped) - z
+    # The middle term is the rounding of z itself.
     limit = eps**CONVERGED * threshold + 8 * eps * total(abs(z + gradient)) + tolerance
     done = data.failed | ~(total(abs(gradient)) > limit)
 
     size = xp.maximum(abs(residual), threshold + finfo(z.dtype).tiny)
-    lost = (abs(residual - clipped) / size) * (~data.failed * (1 - 64 * eps))  # 1 − w, but never 1
+    lost = (abs(residual - clipped) / size) * (~data.failed * (1 - 64 * eps))  # 1 − w, kept below 1
     gram = stop_gradient(matmul(data.q * lost, data.q.swapaxes(0, 1))).T
     step = xp.linalg.solve(xp.eye(len(z), dtype=z.dtype) - gram, gradient.T[..., None])[..., 0].T
     return z + step, done
@@ -137,7 +138,7 @@ def _noise_norm(
     widened = xp.maximum(threshold, TUNING / NORMAL_MEDIAN * missed)
     threshold = xp.where(threshold <= EXACT * rounding, widened, threshold)
     # With few points to an unknown, the curve bends toward half of them and shrinks the median
-    # residual. 95% intervals would then cover 89% of the time, and with fewer still, never.
+    # residual. 95% intervals would then cover 89% of the time, and with fewer still, not at all.
     threshold = xp.where(points.used < 4 * unknowns + 2, 2 * threshold, threshold)
     threshold = xp.where(points.used < 2 * unknowns + 2, math.inf, threshold)
 

@@ -18,7 +18,9 @@ from jaxpoly._solver.newton import basis_values
 from jaxpoly._solver.points import Points, Series, prepare
 from jaxpoly._types import Array, abs
 
-INDEPENDENT = 1.6  # epsilon to this power is the least squared norm that a column may be left with
+# A column depends on the earlier ones if taking them out leaves it a squared norm below epsilon to
+# this power. In float64 that is a length of 3e-13, of which three digits are still right.
+DEPENDENT_EXPONENT = 1.6
 EXTREME = 1e100  # within this size and its reciprocal, float64 neither overflows nor underflows
 
 
@@ -26,7 +28,7 @@ class Solution(NamedTuple):
     """The fit is `design.offset` + Σₖ z[k] · qₖ. Its first terms are the fit of a lower degree."""
 
     design: Design
-    factors: qr.QR  # with q and z
+    factors: qr.QR
     determined: Array  # (terms,): whether the data can tell qₖ from the earlier ones
     ok: Array
 
@@ -36,7 +38,8 @@ def least_squares(powers: tuple[int, ...], points: Points) -> Solution:
     is_long = long_series.is_long(points)
     design = (long_series.short_design if is_long else design_matrix)(powers, points)
     factors = factorise(design, points.ridge)
-    least = epsilon(points.y) ** INDEPENDENT if powers else 0.0  # the zero polynomial needs no data
+    # With no powers the fit is the zero polynomial, which needs no data.
+    least = epsilon(points.y) ** DEPENDENT_EXPONENT if powers else 0.0
     determined = design.determined & (factors.squared_norms >= least) & (abs(factors.z) < math.inf)
     return Solution(design, factors, determined, ok=points.valid & determined.all(0))
 
@@ -57,16 +60,15 @@ def coefficients(solution: Solution) -> Array:
 def representable(powers: tuple[int, ...], solution: Solution, coef: Array) -> Array:
     """The coefficients, with NaN where the fit failed, or where one overflows or underflows."""
     xp, tiny, sizes = namespace(coef), finfo(coef.dtype).tiny, abs(coef)
-    if (
-        xp is np
-        and np.count_nonzero(solution.ok & (sizes > 1 / EXTREME) & (sizes < EXTREME)) == coef.size
-    ):
-        return coef  # as nearly always; the rest would be a tenth of a small fit
-    # The size that each coefficient would have for a y of size 1, and for this y.
-    scale, height = largest(abs(solution.design.in_powers)), largest(abs(solution.factors.z))
-    faint = (sizes < tiny) & (scale * height < tiny / epsilon(coef))
-    fitted = shared(np.array([k in powers for k in range(len(coef))]), height)
-    underflows = fitted & ((scale < tiny) | faint) & (scale < 1) & (height > 0)
+    ordinary = solution.ok & (sizes > 1 / EXTREME) & (sizes < EXTREME) if xp is np else None
+    if ordinary is not None and np.count_nonzero(ordinary) == coef.size:
+        return coef  # the checks below would add a tenth to a small fit's time
+    # A coefficient of 0 may be true, or an underflow. The size that it would typically have tells
+    # which: that is `scale` for a y of size 1, and `scale * y_size` for this one.
+    scale, y_size = largest(abs(solution.design.in_powers)), largest(abs(solution.factors.z))
+    too_small = (scale < tiny) | ((sizes < tiny) & (scale * y_size < tiny / epsilon(coef)))
+    is_fitted = shared(np.array([k in powers for k in range(len(coef))]), y_size)
+    underflows = is_fitted & too_small & (scale < 1) & (y_size > 0)
     return xp.where(solution.ok & xp.isfinite(coef) & ~underflows, coef, math.nan)
 
 

@@ -33,7 +33,7 @@ SOLVER_ROUNDING, DATA_ROUNDING = 64, 1
 
 
 class Scores(NamedTuple):
-    """The four figures are `(degree + 1,)`, and infinite at a degree that cannot be validated."""
+    """`mse` to `excess_se` are `(degree + 1,)`, and infinite where a degree cannot be validated."""
 
     ok: Array
     mse: Array
@@ -65,28 +65,30 @@ def scores(powers: tuple[int, ...], series: Series) -> Scores:
 
 def _left_out(q: Array, z: Array, y: Array, determined: Array) -> tuple[Stack, Array]:
     """The `(terms, points)` squares of the left-out residuals, and whether each degree has them."""
-    xp, least = namespace(y), epsilon(y) ** ALONE
+    xp, tolerance = namespace(y), epsilon(y) ** ALONE
 
     def step(state: Arrays, k: int) -> tuple[Arrays, Arrays]:
         residual, leverage, valid = state
         residual, leverage = residual - z[k] * q[k], leverage + q[k] ** 2
-        valid = valid & determined[k] & (largest(leverage) < 1 - least)
-        left_out = residual / xp.maximum(1 - leverage, least)
+        valid = valid & determined[k] & (largest(leverage) < 1 - tolerance)
+        left_out = residual / xp.maximum(1 - leverage, tolerance)
         return (residual, leverage, valid), (left_out**2, valid)
 
     squares, valid = scan(step, (y, xp.zeros_like(q[0]), determined[0]), len(z))[1]
     return squares, stack(valid)
 
 
-def _compare(points: Points, squares: Stack, valid: Array, rounding: Array, unit: Array) -> Scores:
-    """The scores of each degree's squared errors. `unit` takes them to (residual / sigma)²."""
+def _compare(
+    points: Points, squares: Stack, valid: Array, rounding: Array, factor: Array
+) -> Scores:
+    """The scores of each degree's squared errors. `factor` takes them to (residual / sigma)²."""
     squares = stack(squares)
     xp, eps = namespace(squares), epsilon(squares)
     n = xp.maximum(points.used, 2).astype(squares.dtype)
     mse = total(squares, axis=1) / n
     least = masked(mse, valid, math.inf).argmin(0)
     excess = mse - take(mse, least)
-    at_least = xp.take_along_axis(squares, least[None, None], 0)[0]
+    of_least_mse = xp.take_along_axis(squares, least[None, None], 0)[0]
 
     def standard_error(terms: Array, mean: Array) -> Array:
         deviations = masked(terms - mean, points.present, 0.0)
@@ -94,13 +96,13 @@ def _compare(points: Points, squares: Stack, valid: Array, rounding: Array, unit
 
     mse_se = stack(for_each(standard_error, squares, mse))
     excess_se = stack(
-        for_each(lambda own, mean: standard_error(own - at_least, mean), squares, excess)
+        for_each(lambda own, mean: standard_error(own - of_least_mse, mean), squares, excess)
     )
     exact = valid & (mse <= rounding**2 * dot(points.precision, points.precision) / n)
     best = (exact | (valid & (excess <= excess_se + 4 * eps * mse))).argmax(0)
 
     ok = points.valid & valid[0] & (points.used > 1) & (mse[0] < math.inf)
-    figures = masked(xp.stack([mse, mse_se, excess, excess_se]) * unit, valid, math.inf)
+    figures = masked(xp.stack([mse, mse_se, excess, excess_se]) * factor, valid, math.inf)
     mse, mse_se, excess, excess_se = masked(figures, ok, math.nan)
     return Scores(
         ok, mse, mse_se, excess, excess_se, xp.where(ok, best, -1), take(exact, best), points.used

@@ -50,7 +50,7 @@ def short_design(powers: tuple[int, ...], points: Points) -> Design:
 
 
 def _sample(powers: tuple[int, ...], points: Points) -> Points:
-    """Some points that each stand for many, and the Leja nodes of each tile for themselves.
+    """One point in `SAMPLED`, with that weight, and each tile's Leja nodes, with their own.
 
     The nodes bring in every isolated or very precise point, which the others would miss.
     """

@@ -29,8 +29,8 @@ class Leja(NamedTuple):
     basis: NewtonBasis
     values: Stack  # (degree + 1, points): precision · ωₖ(u)
     in_powers: Array  # (degree + 1, degree + 1): the coefficients of ωₖ in powers of x
-    pivots: Stack  # the index of the point at which `values` is largest
-    nonzero: Array  # false once the points have run out
+    pivots: Stack  # (degree + 1,): the index of the point at which `values` is largest
+    nonzero: Array  # (degree + 1,): false if ωₖ is 0 at every point, and has no penalty
 
 
 def leja_basis(
@@ -53,7 +53,7 @@ def leja_basis(
     xp = namespace(u)
 
     def step(state: Arrays, k: int) -> tuple[Arrays, Arrays]:
-        values, in_powers, gain = state
+        values, in_powers, last_gain = state
         pivot, height = peak(abs(values))
         node = stop_gradient(take(u, pivot))  # the fit is the same in any basis
         if lowest:
@@ -62,16 +62,16 @@ def leja_basis(
             penalty = largest(ridge**0.5 * abs(in_powers))
             node = where(penalty > height, -origin, node)
             height = xp.maximum(height, penalty * (k > 0))  # ω₀ stays 1
-        gain = 1 / where(height > 0, height, 1 / gain)  # with no point left, the last one holds
+        gain = 1 / where(height > 0, height, 1 / last_gain)  # a column of zeros has no scale
         values, in_powers = gain * values, gain * in_powers
         outputs = node, gain, values, in_powers, pivot, height > 0
         in_powers = roll(in_powers, 1) - (origin + node) * in_powers  # times (u − node)
         return ((u - node) * values, in_powers, gain), outputs
 
-    one = shared(identity(degree + 1)[0], origin)
-    _, outputs = scan(step, (precision, one, one[0]), degree + 1)
+    constant = shared(identity(degree + 1)[0], origin)  # ω₀ in powers of x
+    _, outputs = scan(step, (precision, constant, constant[0]), degree + 1)
     nodes, gains, values, in_powers, pivots, nonzero = outputs
-    basis = NewtonBasis(stack(nodes), roll(stack(gains), -1))
+    basis = NewtonBasis(stack(nodes), roll(stack(gains), -1))  # step k found gains[k − 1]
     return Leja(basis, values, stack(in_powers), pivots, stack(nonzero))
 
 
@@ -81,7 +81,8 @@ def basis_values(basis: NewtonBasis, u: Array, factor: Array) -> Stack:
     def step(state: Arrays, k: int) -> tuple[Arrays, Arrays]:
         return ((u - basis.nodes[k]) * state[0] * basis.gains[k],), state
 
-    return scan(step, (factor,), len(basis.nodes))[1][0]
+    _, (values,) = scan(step, (factor,), len(basis.nodes))
+    return values
 
 
 def horner(basis: NewtonBasis, coef: Array, u: Array) -> Array:

@@ -34,7 +34,7 @@ def solve_on_one_x(powers: tuple[int, ...], whole: Series, batch: tuple[int, ...
     if not (powers and solution.ok and np.all((sizes > 1 / EXTREME) & (sizes < EXTREME))):
         return None
 
-    # The Gram matrix is the identity but for rounding, which one product would not mend by itself.
+    # The qₖ are orthonormal only to rounding, so their Gram matrix is inverted, not taken for I.
     gram = q @ q.T + (0 if points.ridge is None else in_powers.T * points.ridge @ in_powers)
     matrix = in_powers @ np.linalg.inv(gram) @ q * points.precision
     anchor = int(points.precision.argmax()) if has_free_constant(powers, points) else None

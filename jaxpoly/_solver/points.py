@@ -36,14 +36,14 @@ class Points(NamedTuple):
     precision: Array  # unit / sigma, which multiplies the residual. The greatest is 1.
     present: Array | None  # false at the gaps; None if the series is complete
     ridge: Array | None  # the caller's, times unit²
-    origin: Array  # 0, unless x has more digits than the dtype holds
+    origin: Array  # 0, unless there is an `x_low` and x is far from 0
     unit: Array  # the least sigma
     used: Array  # the number of points that are not gaps
     valid: Array  # false if there is an infinite x or y, a sigma ≤ 0 or a ridge < 0
 
 
-def is_present(x: Array, y: Array, sigma: Array | None) -> Array:
-    """Which points count: those with no NaN in x or y, and a sigma short of infinite."""
+def is_not_gap(x: Array, y: Array, sigma: Array | None) -> Array:
+    """A gap is a point with a NaN in x or y, or an infinite sigma."""
     present = (x == x) & (y == y)
     return present if sigma is None else present & (sigma != math.inf)
 
@@ -58,13 +58,14 @@ def is_complete(x: Array, y: Array, sigma: Array | None) -> bool:
 def prepare(series: Series) -> Points:
     """Find the gaps, and weigh the other points."""
     xp, x, y, sigma, ridge = namespace(series.x), series.x, series.y, series.sigma, series.ridge
-    one = shared(np.array(1.0), x[0])[()]
+    one = shared(np.array(1.0), x[0])[()]  # times this, a number has an axis for any batch
     if series.complete:
         present, used, valid = None, (len(x) * one).astype(int), one > 0
     else:
+        # A point that is neither usable nor a gap, such as an infinite y, fails the series.
         present = xp.isfinite(x) & xp.isfinite(y)
         present = present if sigma is None else present & (sigma > 0) & (sigma < math.inf)
-        used, valid = count(present), ~anywhere(is_present(x, y, sigma) & ~present)
+        used, valid = count(present), ~anywhere(is_not_gap(x, y, sigma) & ~present)
 
     origin = 0 * one
     if series.x_low is not None:

@@ -11,14 +11,16 @@ from jaxpoly._runtime.loops import Arrays, Stack, dots, for_each, peel, scan, st
 from jaxpoly._solver.arithmetic import epsilon, reciprocal, safe_sqrt
 from jaxpoly._types import Array
 
-NEGLIGIBLE = 2.4  # a squared norm below epsilon to this power counts as 0
+# A column whose squared norm is below epsilon to this power is taken for zeros, and not divided by.
+# That is far below rounding, yet the gradient of its reciprocal does not overflow in float32.
+ZERO_EXPONENT = 2.4
 
 
 class QR(NamedTuple):
     """A = Q (I + R) and y = Q z + residual. The qₖ are orthogonal, but not of length 1."""
 
     q: Stack  # (terms, rows)
-    r: Array  # (terms, terms), strictly upper triangular
+    r: Array  # (terms, terms), strictly upper triangular: I + R is the usual unit triangle
     squared_norms: Array  # (terms,): ⟨qₖ, qₖ⟩
     z: Array  # (terms,)
     residual: Array  # (rows,), orthogonal to every qₖ
@@ -27,12 +29,15 @@ class QR(NamedTuple):
 def factorise(columns: Stack, y: Array, weights: Array | None = None) -> QR:
     """Take each column in turn out of the later ones, and out of y.
 
+    For k = 0, 1, …: qₖ is what is left of column k. Each later column aⱼ loses r[k, j] · qₖ, where
+    r[k, j] = ⟨qₖ, aⱼ⟩ / ⟨qₖ, qₖ⟩. In the same way, y loses z[k] · qₖ.
+
     Args:
         columns: `(terms, rows)`, the matrix A. Its largest entries should be about 1.
         y: `(rows,)`.
         weights: `(rows,)`, of the inner product ⟨a, b⟩ = Σ weights · a · b.
     """
-    negligible = epsilon(y) ** NEGLIGIBLE
+    negligible = epsilon(y) ** ZERO_EXPONENT
 
     def step(state: tuple, k: int) -> tuple[tuple, tuple]:
         residual, (q, later) = state[0], peel(state[1], k)
@@ -49,7 +54,9 @@ def factorise(columns: Stack, y: Array, weights: Array | None = None) -> QR:
 
 def inverse_lengths(qr: QR) -> Array:
     """1 / ‖qₖ‖, or 0 for a column that depends on those before it."""
-    return safe_sqrt(reciprocal(qr.squared_norms, qr.squared_norms > epsilon(qr.z) ** NEGLIGIBLE))
+    return safe_sqrt(
+        reciprocal(qr.squared_norms, qr.squared_norms > epsilon(qr.z) ** ZERO_EXPONENT)
+    )
 
 
 def back_substitute(r: Array, z: Array) -> Array:
@@ -59,7 +66,8 @@ def back_substitute(r: Array, z: Array) -> Array:
         (c,), last = state, len(z) - 1 - k
         return (c - r[:, last] * c[last],), ()
 
-    return scan(step, (z,), len(z))[0][0]
+    (c,), _ = scan(step, (z,), len(z))
+    return c
 
 
 def orthogonalise(r: Array, columns: Array) -> Array:
@@ -69,4 +77,5 @@ def orthogonalise(r: Array, columns: Array) -> Array:
         (columns,) = state
         return (columns - r[k][:, None] * columns[k],), ()
 
-    return scan(step, (columns,), len(r))[0][0]
+    (columns,), _ = scan(step, (columns,), len(r))
+    return columns

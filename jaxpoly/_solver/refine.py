@@ -42,7 +42,7 @@ def _step(coef: Array, x: Array, y: Array, weight: Array, ridge: Array, in_power
         return _plus(_times(value, x_halves), -coef[len(coef) - 1 - k]), ()
 
     def moment(terms: Arrays, _: int) -> tuple[Arrays, Arrays]:
-        """Σ terms, and Σ |terms|. Terms rounded to one coarse grid add up exactly."""
+        """Σ terms, and Σ |terms|. Rounded to the grid of 4 · size, the terms add up exactly."""
         high, low = terms
         size = total(abs(high))
         coarse = (high + 4 * size) - 4 * size

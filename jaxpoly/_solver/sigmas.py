@@ -24,7 +24,7 @@ SMOOTH = 0.6
 class Sigmas(NamedTuple):
     """A sample of the data's sigmas, each over the least of them."""
 
-    u: Array  # (kept,): x − origin at some of the points, the first and the last among them
+    u: Array  # (kept,): x − origin at some of the points, with the least and the greatest x
     values: Array  # (kept,), and 0 at a gap
     typical: Array  # the root mean square of all
 
@@ -66,7 +66,8 @@ def profile(sigmas: Sigmas) -> Profile:
     any_two = 2 * ((logs - logs.sum(0) / count) ** 2 * kept).sum(0)
     varies = neighbours < any_two * np.maximum(SMOOTH, 1 - 2 / np.sqrt(count))
 
-    # Bins narrow to one point at the ends, where nothing lies beyond. None is empty.
+    # The bins hold runs of points. Edges spaced as sin² make them narrow to one point at each end,
+    # so that the first and last knots are the ends of the data. None is empty.
     rank = np.arange(len(u)).reshape(-1, *[1] * count.ndim)
     steps = np.arange(BINS + 1).reshape(-1, *rank.shape[1:])
     spare = np.maximum(count - BINS, 0)

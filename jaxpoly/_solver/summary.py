@@ -53,7 +53,7 @@ def summarise(powers: tuple[int, ...], robust: bool, refine: bool, series: Serie
         coef = refined(coef, points, q, total_norm)
 
     dof = points.used - len(powers)
-    if points.ridge is not None:  # points − trace(hat matrix). Each qₖ's penalty is off the trace.
+    if points.ridge is not None:  # the trace of the hat matrix is terms − Σ ridge · in_powers²
         dof = dof.astype(coef.dtype) + total(points.ridge * total(q.in_powers**2, axis=1))
 
     # q₀ is the constant that takes the offset back, if there is one.
@@ -61,6 +61,7 @@ def summarise(powers: tuple[int, ...], robust: bool, refine: bool, series: Serie
     z = join([q.z[:1] + constant, q.z[1:]])
 
     domain = _domain(series, points)
+    # A `Fit` measures any far x from an origin, so that it can later be called in float32.
     origin = origin_for(*domain) if series.x_low is None else points.origin
     residual_norm = norm(factors.residual[: len(design.target)])
     return Summary(

@@ -80,17 +80,17 @@ def _read_column(
     column: Column, reading: str | None, sample: Sample, options: Options
 ) -> tuple[np.ndarray, Dates | None]:
     """A value for each row, which is NaN or NaT where it is missing."""
-    is_present = ~is_missing(column.cells, options.missing)
+    is_not_gap = ~is_missing(column.cells, options.missing)
     if "any" in options.missing:
-        is_present &= kinds(column.cells, options) == Kind.VALUE
-    present = column.take(is_present)
-    if is_present.any() and (dates := read_dates(present, reading)):
+        is_not_gap &= kinds(column.cells, options) == Kind.VALUE
+    present = column.take(is_not_gap)
+    if is_not_gap.any() and (dates := read_dates(present, reading)):
         check_resolution(present, dates.moments)
-        moments = np.full(len(is_present), np.datetime64("NaT", "us"))
-        moments[is_present] = dates.moments
+        moments = np.full(len(is_not_gap), np.datetime64("NaT", "us"))
+        moments[is_not_gap] = dates.moments
         return moments, dates
-    numbers = np.full(len(is_present), np.nan)
-    numbers[is_present] = read_numbers(present, options.decimal, sample)
+    numbers = np.full(len(is_not_gap), np.nan)
+    numbers[is_not_gap] = read_numbers(present, options.decimal, sample)
     numbers[np.isin(numbers, markers.as_numbers(options.missing))] = np.nan
     return numbers, None
 

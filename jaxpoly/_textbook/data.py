@@ -9,7 +9,7 @@ from jaxpoly._runtime import checks, labels
 from jaxpoly._runtime.arrays import as_floats, is_concrete, on_host, rules
 from jaxpoly._runtime.batch import call
 from jaxpoly._runtime.ops import namespace
-from jaxpoly._solver.points import is_complete, is_present
+from jaxpoly._solver.points import is_complete, is_not_gap
 from jaxpoly._types import Array
 
 
@@ -29,24 +29,24 @@ def checked(
     x, y, sigma = labels.aligned(-1, x=x, y=y, sigma=sigma)[1].values()
     shape = as_floats(coef=coef)[1][0].shape
     penalty = checks.ridges(ridge, shape[-1] if shape else 1)
-    xp, (terms, xs, ys, sigmas, ridges, rate) = as_floats(
+    xp, (coefs, xs, ys, sigmas, ridges, rate) = as_floats(
         coef=coef,
         x=x,
         y=y,
         sigma=1.0 if sigma is None else sigma,
         ridge=0.0 if penalty is None else penalty,
-        lr=None if lr is None else checks.amount("lr", lr),
+        lr=None if lr is None else checks.non_negative("lr", lr),
     )
     with rules(xp):
         sigmas = checks.deviations(xp, sigmas)
     batch = checks.series_shape(xs, ys, sigmas)
-    check_coef(terms, batch)
+    check_coef(coefs, batch)
     if xp is np and is_complete(xs, ys, sigmas):
-        return xp, terms, Data(xs, ys, 1 / sigmas, ridges), rate
+        return xp, coefs, Data(xs, ys, 1 / sigmas, ridges), rate
     if not batch and all(map(is_concrete, (xs, ys, sigmas))):
         seen = np.broadcast_arrays(*map(on_host, (xs, ys, sigmas)))
-        checks.check_values(*seen, is_present(*seen))  # type: ignore[call-arg]
-    return xp, terms, call(xp, _with_zeros_at_gaps, (), xs, ys, sigmas, ridges), rate
+        checks.check_values(*seen, is_not_gap(*seen))  # type: ignore[call-arg]
+    return xp, coefs, call(xp, _with_zeros_at_gaps, (), xs, ys, sigmas, ridges), rate
 
 
 def check_coef(coef: Array, batch: tuple[int, ...]) -> None:
@@ -57,6 +57,6 @@ def check_coef(coef: Array, batch: tuple[int, ...]) -> None:
 
 
 def _with_zeros_at_gaps(x: Array, y: Array, sigma: Array, ridge: Array) -> Data:
-    xp, present = namespace(x), is_present(x, y, sigma)
+    xp, present = namespace(x), is_not_gap(x, y, sigma)
     sigma = xp.where(present, xp.where(sigma > 0, sigma, xp.nan), 1)
     return Data(xp.where(present, x, 0), xp.where(present, y, 0), present / sigma, ridge)

@@ -22,7 +22,7 @@ RISE = 1e-6  # a last loss this much above the least is more than rounding
 
 
 class Descent(NamedTuple):
-    """The last coefficients, and the coefficients and the loss before and after each step."""
+    """The last coefficients, and the coefficients and the loss at the start and after each step."""
 
     coef: Array
     path: Array
@@ -43,7 +43,7 @@ def grad_step(
     >>> grad_step([0, 0], [1, 2], [1, 2], 0.1)
     array([0.3, 0.5])
     """
-    xp, *args = _one_dataset(coef, x, y, sigma, ridge, checks.amount("lr", lr))
+    xp, *args = _one_dataset(coef, x, y, sigma, ridge, checks.non_negative("lr", lr))
     return call(xp, _step, (), *args)
 
 
@@ -73,7 +73,7 @@ def descend(
         losses, stable = on_host(descent.losses), float(on_host(stable))
         if not np.isfinite([losses[0], stable]).all():
             raise ValueError("the loss is not finite at the start: check coef, or rescale x")
-        rate = 0.0 if lr is None else checks.amount("lr", lr)
+        rate = 0.0 if lr is None else checks.non_negative("lr", lr)
         if rate > stable and not losses[-1] <= losses.min() * (1 + RISE):
             raise ValueError(
                 f"the descent diverges at lr={exactly(rate)}: the largest stable rate for these "

@@ -31,9 +31,9 @@ def predict(coef: ArrayLike, x: ArrayLike) -> Array:
     >>> predict([1, 0, 2], [0, 1, 2])
     array([1., 3., 9.])
     """
-    xp, (terms, values) = as_floats(coef=coef, x=x)
-    check_coef(terms, values.shape[:-1])
-    return call(xp, polynomial, (), terms, values)
+    xp, (coefs, values) = as_floats(coef=coef, x=x)
+    check_coef(coefs, values.shape[:-1])
+    return call(xp, polynomial, (), coefs, values)
 
 
 def loss(
@@ -49,11 +49,11 @@ def loss(
     >>> float(loss([0, 1], [1, 2, 3], [1, 2, 5]))
     2.0
     """
-    xp, terms, data, _ = checked(coef, x, y, sigma, ridge)
-    return call(xp, squared_loss, (), terms, data)
+    xp, coefs, data, _ = checked(coef, x, y, sigma, ridge)
+    return call(xp, squared_loss, (), coefs, data)
 
 
-# The same three, on arguments that have been checked.
+# `features`, `predict` and `loss` themselves, on arguments that have been checked.
 
 
 def vandermonde(degree: int, x: Array) -> Array:

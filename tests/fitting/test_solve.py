@@ -295,3 +295,10 @@ def test_series_on_one_x_get_what_each_would_alone(options, gap):
     y[3, 1] = np.nan if gap else y[3, 1]
     alone = [jp.solve(X, row, 2, **options) for row in y]
     assert_allclose(jp.solve(X, y, 2, **options), alone, 1e-12, 1e-5 * bool(options))
+
+
+def test_a_ridge_on_another_power_does_not_make_rounding_count_as_data():
+    with pytest.raises(ValueError, match="too close together|more of the coefficients"):
+        jp.solve([0.3, 0.1 + 0.2, 1], [1, 2, 3], 3, ridge=[0, 0, 0, 1])
+    with pytest.raises(ValueError, match="too close together"):
+        jp.solve([1, 1 + 1e-13, 2], [1, 2, 3], [1, 2, 3], ridge=[1, 0, 0, 0])
