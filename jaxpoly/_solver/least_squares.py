@@ -4,6 +4,7 @@ It minimises Σ((y − p(x)) / sigma)² + Σ ridge · coef² over polynomials p 
 """
 
 import math
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -16,7 +17,7 @@ from jaxpoly._solver.arithmetic import epsilon, finfo
 from jaxpoly._solver.design import Design, design_matrix, factorise, orthonormal
 from jaxpoly._solver.newton import basis_values
 from jaxpoly._solver.points import Points, Series, prepare
-from jaxpoly._types import Array, abs
+from jaxpoly._types import Array, Tree, abs
 
 # A column depends on the earlier ones if taking them out leaves it a squared norm below epsilon to
 # this power. In float64 that is a length of 3e-13, of which three digits are still right.
@@ -74,10 +75,18 @@ def representable(powers: tuple[int, ...], solution: Solution, coef: Array) -> A
 
 def orthonormal_values(solution: Solution, points: Points) -> Array:
     """The orthonormal polynomials at the points, times the precision, as `(terms, points)`."""
-    factors = solution.factors
+    return map_orthonormal(lambda q: q, solution, points)
+
+
+def map_orthonormal(function: Callable, solution: Solution, points: Points, *more: Array) -> Tree:
+    """`function(orthonormal_values, *more)`. A long series goes through it a tile at a time."""
+    design, factors = solution.design, solution.factors
     if not long_series.is_long(points):
-        return stack(factors.q)[:, : len(points.u)] * qr.inverse_lengths(factors)[:, None]
-    basis, in_newton = solution.design.basis, orthonormal(solution.design, factors).in_newton
-    return map_points(
-        lambda *own: in_newton.T.dot(stack(basis_values(basis, *own))), points.u, points.precision
-    )
+        q = stack(factors.q)[:, : len(points.u)] * qr.inverse_lengths(factors)[:, None]
+        return function(q, *more)
+    in_newton = orthonormal(design, factors).in_newton
+
+    def on_tile(u: Array, precision: Array, *more: Array) -> Tree:
+        return function(in_newton.T.dot(stack(basis_values(design.basis, u, precision))), *more)
+
+    return map_points(on_tile, points.u, points.precision, *more)

@@ -5,8 +5,11 @@ over the orthonormal polynomials up to that degree. D. M. Allen (1974), The rela
 variable selection and data augmentation and a method for prediction, Technometrics 16(1).
 """
 
+import functools
 import math
 from typing import NamedTuple
+
+import numpy as np
 
 from jaxpoly._runtime.loops import Arrays, Stack, for_each, scan, stack
 from jaxpoly._runtime.ops import (
@@ -21,7 +24,7 @@ from jaxpoly._runtime.ops import (
 )
 from jaxpoly._solver.arithmetic import epsilon, masked, reciprocal, safe_sqrt
 from jaxpoly._solver.design import has_free_constant
-from jaxpoly._solver.least_squares import least_squares, orthonormal_values
+from jaxpoly._solver.least_squares import least_squares, map_orthonormal
 from jaxpoly._solver.points import Points, Series, prepare
 from jaxpoly._types import Array, abs
 
@@ -55,40 +58,43 @@ def scores(powers: tuple[int, ...], series: Series) -> Scores:
     height = height + (height == 0)
     y, z = y / height, solution.factors.z * safe_sqrt(solution.factors.squared_norms) / height
 
-    squares, valid = _left_out(orthonormal_values(solution, points), z, y, solution.determined)
+    squares, leverages = map_orthonormal(functools.partial(_left_out, z), solution, points, y)
+    is_alone = stack(for_each(largest, leverages)) >= 1 - epsilon(y) ** ALONE
+    valid = xp.cumsum(is_alone | ~solution.determined, 0) == 0
     if powers and powers[0]:  # with no constant, degree 0 is the zero polynomial
-        squares = join([y[None] ** 2, stack(squares)])
+        squares = (y**2, *squares)
         valid = join([xp.ones_like(valid[:1]), valid])
     rounding = epsilon(y) * (SOLVER_ROUNDING + DATA_ROUNDING * abs(offset) / height)
     return _compare(points, squares, valid, rounding, (height / points.unit) ** 2)
 
 
-def _left_out(q: Array, z: Array, y: Array, determined: Array) -> tuple[Stack, Array]:
-    """The `(terms, points)` squares of the left-out residuals, and whether each degree has them."""
+def _left_out(z: Array, q: Array, y: Array) -> tuple[Stack, Stack]:
+    """For each degree, the `(points,)` squared left-out residuals and the `(1,)` top leverage."""
     xp, tolerance = namespace(y), epsilon(y) ** ALONE
 
     def step(state: Arrays, k: int) -> tuple[Arrays, Arrays]:
-        residual, leverage, valid = state
+        residual, leverage = state
         residual, leverage = residual - z[k] * q[k], leverage + q[k] ** 2
-        valid = valid & determined[k] & (largest(leverage) < 1 - tolerance)
         left_out = residual / xp.maximum(1 - leverage, tolerance)
-        return (residual, leverage, valid), (left_out**2, valid)
+        return (residual, leverage), (left_out**2, largest(leverage)[None])
 
-    squares, valid = scan(step, (y, xp.zeros_like(q[0]), determined[0]), len(z))[1]
-    return squares, stack(valid)
+    _, (squares, leverages) = scan(step, (y, xp.zeros_like(q[0])), len(z))
+    return squares, leverages
 
 
 def _compare(
     points: Points, squares: Stack, valid: Array, rounding: Array, factor: Array
 ) -> Scores:
     """The scores of each degree's squared errors. `factor` takes them to (residual / sigma)²."""
-    squares = stack(squares)
-    xp, eps = namespace(squares), epsilon(squares)
-    n = xp.maximum(points.used, 2).astype(squares.dtype)
-    mse = total(squares, axis=1) / n
+    xp, eps = namespace(points.y), epsilon(points.y)
+    n = xp.maximum(points.used, 2).astype(points.y.dtype)
+    mse = stack(for_each(total, squares)) / n
     least = masked(mse, valid, math.inf).argmin(0)
     excess = mse - take(mse, least)
-    of_least_mse = xp.take_along_axis(squares, least[None, None], 0)[0]
+    if xp is np and not least.ndim:  # which spares a long series a copy of them all
+        of_least_mse = squares[least]
+    else:
+        of_least_mse = xp.take_along_axis(stack(squares), least[None, None], 0)[0]
 
     def standard_error(terms: Array, mean: Array) -> Array:
         deviations = masked(terms - mean, points.present, 0.0)
