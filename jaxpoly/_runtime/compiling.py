@@ -20,7 +20,7 @@ from jaxpoly._runtime.forks import jax_is_usable, require_jax
 from jaxpoly._runtime.threads import cores, in_background
 from jaxpoly._types import Tree
 
-WORTH_COMPILING = 0.4  # seconds, which is about what the simplest program takes to compile
+WORTH_COMPILING = 0.5  # seconds, which is about what the simplest program takes to compile
 
 # A program holds up to 17 MB and 500 memory maps. Linux allows a process 65,530 maps, and XLA
 # crashes when they run out.

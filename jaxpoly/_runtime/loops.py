@@ -66,7 +66,7 @@ def stack(rows: Stack) -> Array:
 
 def for_each(function: Callable, *stacks: Stack) -> Stack:
     """A function of each row of some stacks."""
-    if isinstance(stacks[0], tuple | np.ndarray):
+    if isinstance(stacks[0], (tuple, np.ndarray)):
         return tuple(map(function, *stacks))
     return jax.vmap(function)(*stacks)
 

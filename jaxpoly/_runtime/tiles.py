@@ -19,7 +19,7 @@ from jaxpoly._runtime.loops import broadcast_to_type, unrolling
 from jaxpoly._types import Array, Tree
 
 LONG_ROW = 64  # points, which fill the vector registers by themselves
-TILE = 2**13  # numbers in one array
+SHORT_TILE, LONG_TILE = 2**12, 2**13  # numbers in one array, for short and for long rows
 REGISTER = 8  # numbers in the widest vector register
 FEWEST_TILED = 2**11  # numbers in a batch; fewer would not repay the longer compiling
 
@@ -33,9 +33,9 @@ def tile_size(rows: Tree) -> int:
     """The number of rows in a tile."""
     width = row_width(rows)
     if width >= LONG_ROW:
-        return max(TILE // width, 1)
+        return max(LONG_TILE // width, 1)
     # An odd number of registers, because at a power of two the arrays collide in the cache.
-    return REGISTER * (TILE // width // REGISTER | 1)
+    return REGISTER * (SHORT_TILE // width // REGISTER | 1)
 
 
 def by_vmap(function: Callable, count: int, rows: Tree) -> Tree:

@@ -64,12 +64,6 @@ def median(values: Array, among: Array | None) -> Array:
     return masked(middle, marked > 0, 0.0)
 
 
-@functools.cache
-def triangle(size: int, below: float, elsewhere: float) -> np.ndarray:
-    """A square table with one value below the diagonal, and another on it and above."""
-    return np.where(np.tri(size, k=-1), below, elsewhere)
-
-
 def spread_out(count: int, size: int) -> np.ndarray:
     """`count` indices below `size`. Steps of the golden ratio match no period of the data."""
     return (np.arange(count) * (5**0.5 - 1) / 2 % 1 * size).astype(int)

@@ -1,14 +1,15 @@
 """The design matrix: well-conditioned polynomials that span the powers of x to be fitted."""
 
+import functools
 import math
 from typing import NamedTuple
 
 import numpy as np
 
 from jaxpoly._runtime.loops import Stack, for_each, stack
-from jaxpoly._runtime.ops import join, namespace, shared, smallest, take, vecmat
+from jaxpoly._runtime.ops import join, namespace, roll, shared, smallest, take, vecmat
 from jaxpoly._solver import qr
-from jaxpoly._solver.arithmetic import count, epsilon, identity, safe_sqrt, triangle
+from jaxpoly._solver.arithmetic import count, epsilon, identity, safe_sqrt
 from jaxpoly._solver.chosen_powers import with_powers
 from jaxpoly._solver.newton import Leja, NewtonBasis, leja_basis
 from jaxpoly._solver.points import Points
@@ -103,9 +104,14 @@ def _has_own_node(leja: Leja, lowest: int) -> Array:
     shows as a distance far smaller than any between the earlier nodes.
     """
     nodes = leja.basis.nodes[lowest:]
-    # Adding this to a table leaves only the entries [k, j] with j < k in a minimum over j.
-    hide_later = shared(triangle(len(nodes), 0, math.inf), nodes[0])
-    to_nearest = smallest(abs(nodes[:, None] - nodes) + hide_later, axis=1)
-    closest_so_far = smallest(to_nearest + hide_later, axis=1)  # infinite for the first two
+    # Adding this leaves only the entries [k, j] with j < k in a minimum over j.
+    hide_later = shared(_infinite_upper_triangle(len(nodes)), nodes[0])
+    to_nearest = smallest(abs(nodes[:, None] - nodes) + hide_later, axis=1)  # infinite for k = 0
+    closest_so_far = roll(namespace(nodes).minimum.accumulate(to_nearest), 1)
     distinct = to_nearest > epsilon(nodes) ** DISTINCT_EXPONENT * closest_so_far
     return leja.nonzero[lowest:] & (distinct | (closest_so_far == math.inf))
+
+
+@functools.cache
+def _infinite_upper_triangle(size: int) -> np.ndarray:
+    return np.triu(np.full((size, size), math.inf))

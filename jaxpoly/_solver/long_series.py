@@ -19,6 +19,7 @@ from jaxpoly._solver.points import Points
 from jaxpoly._types import Array
 
 LONGEST_WHOLE = 2**15  # points; more would leave the cache
+BLOCK = 128  # points in one matrix product. On more, BLAS starts threads that slow ours down.
 SAMPLED = 128  # one point in this many
 
 
@@ -35,10 +36,13 @@ def short_design(powers: tuple[int, ...], points: Points) -> Design:
 
     def gram_matrix(u: Array, y: Array, precision: Array) -> Array:
         """Of the columns, and of what the sample's fit leaves of y, in units of `height`."""
-        rows = np.empty((len(q.z) + 1, len(u)))
-        np.dot(q.in_newton.T, stack(basis_values(design.basis, u, precision)), out=rows[:-1])
-        rows[-1] = ((y - design.offset) * precision - q.z.dot(rows[:-1])) / height
-        return rows.dot(rows.T)[..., None]  # `dot` releases the GIL, and `@` does not
+        u, y, precision = map(_in_blocks, (u, y, precision))
+        rows = np.empty((len(u), len(q.z) + 1, BLOCK))
+        np.matmul(
+            q.in_newton.T, np.stack(basis_values(design.basis, u, precision), 1), rows[:, :-1]
+        )
+        rows[:, -1] = ((y - design.offset) * precision - q.z @ rows[:, :-1]) / height
+        return (rows @ rows.mT).sum(0)[..., None]
 
     root = _cholesky(map_points(gram_matrix, points.u, points.y, points.precision).sum(-1))
     return design._replace(
@@ -47,6 +51,12 @@ def short_design(powers: tuple[int, ...], points: Points) -> Design:
         in_powers=q.in_powers.T,
         target=root[-1] * height + q.z @ root[:-1],
     )
+
+
+def _in_blocks(values: Array) -> np.ndarray:
+    """As `(blocks, BLOCK)`. The last is filled with zeros, which are gaps."""
+    missing = -len(values) % BLOCK
+    return np.reshape(np.pad(values, (0, missing)) if missing else values, (-1, BLOCK))
 
 
 def _sample(powers: tuple[int, ...], points: Points) -> Points:
