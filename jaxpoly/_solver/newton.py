@@ -89,7 +89,6 @@ def horner(basis: NewtonBasis, coef: Array, u: Array) -> Array:
     """Σₖ coef[k] · ωₖ(u), by Horner's rule. Each `coef[k]` broadcasts against u."""
     value = coef[-1] + 0 * u
     for k in reversed(range(len(coef) - 1)):
-        value *= u - basis.nodes[k]  # in place for NumPy, and a new array for JAX
-        value *= basis.gains[k]
+        value *= (u - basis.nodes[k]) * basis.gains[k]  # in place for NumPy, and anew for JAX
         value += coef[k]
     return value

@@ -119,7 +119,9 @@ def test_a_fit_passes_through_transformations_and_pickle():
     assert_allclose(pickle.loads(pickle.dumps(single))(X), single(X))
 
 
-@pytest.mark.parametrize("x_unit, y_unit", [(1e-200, 1), (1e200, 1), (1, 1e-200), (1, 1e200)])
+@pytest.mark.parametrize(
+    "x_unit, y_unit", [(1e-200, 1), (1e200, 1), (1, 1e-200), (1, 1e200), (1e200, 1e200)]
+)
 def test_the_fit_stands_where_powers_overflow(x_unit, y_unit):
     fit, usual = jp.fit(X * x_unit, Y * y_unit, 3), jp.fit(X, Y, 3)
     assert fit.ok
