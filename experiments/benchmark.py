@@ -46,6 +46,8 @@ def time_here(group: Group, index: int, is_peer: bool, warm: bool) -> Times:
             best = min(best, timeit.timeit(function, number=1))
         number, repeat = max(int(0.01 / best), 1), min(int(2 / best) + 1, 25)
         best = min(best, min(timeit.repeat(function, number=number, repeat=repeat)) / number)
+    for worker in multiprocessing.active_children():  # or this process would wait for joblib's
+        worker.terminate()
     return Times(first / share, best / share)
 
 
