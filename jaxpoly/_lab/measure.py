@@ -15,6 +15,7 @@ from jaxpoly._lab.nodes import Nodes, of_points, uniform
 from jaxpoly._lab.noise import noise_at
 from jaxpoly._lab.quadrature import FAINT, ROUNDING, Survey
 from jaxpoly._lab.target import survey, values
+from jaxpoly._runtime.threads import slices
 
 CURVE_POINTS = 501
 PIECE = 2**12  # x at a time: 41 rows of them fit in a core's cache
@@ -102,7 +103,7 @@ def mean_noise(setup: Setup) -> float:
 
 def pieces(length: int) -> list[slice]:
     """Cut up some x, so that a million of them take little memory."""
-    return [slice(first, first + PIECE) for first in range(0, length, PIECE)]
+    return slices(length, PIECE)
 
 
 def _check_settled(seen: Survey, size: float, name: str) -> None:

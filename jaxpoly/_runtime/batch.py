@@ -24,7 +24,7 @@ from jaxpoly._runtime import tiles
 from jaxpoly._runtime.arrays import rules
 from jaxpoly._runtime.compiling import jitted, pays_to_compile, program
 from jaxpoly._runtime.ops import namespace
-from jaxpoly._runtime.threads import NUMPY_THREADS, cores, in_threads
+from jaxpoly._runtime.threads import NUMPY_THREADS, cores, in_threads, slices
 from jaxpoly._types import Array, Tree
 
 # Numbers in one array of a tile. NumPy's should fit the cache, and a compiled program's should
@@ -96,16 +96,14 @@ def map_points(function: Callable, x: Array, *others: Array | None) -> Tree:
     Points run along the only axis of each argument, and along the last axis of each result.
     """
 
-    def on_tile(first: int) -> Tree:
+    def on_tile(tile: slice) -> Tree:
         with np.errstate(all="ignore"):
-            return function(
-                *(a if a is None else a[first : first + POINTS_TILE] for a in (x, *others))
-            )
+            return function(*(a if a is None else a[tile] for a in (x, *others)))
 
     if len(x) <= POINTS_TILE:
-        return on_tile(0)
+        return on_tile(slice(None))
     _keep_freed_memory()
-    parts = in_threads(on_tile, range(0, len(x), POINTS_TILE), NUMPY_THREADS)
+    parts = in_threads(on_tile, slices(len(x), POINTS_TILE), NUMPY_THREADS)
     return jax.tree.map(lambda *own: np.concatenate(own, -1), *parts)
 
 

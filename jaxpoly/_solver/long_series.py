@@ -1,9 +1,9 @@
 """Shorten the design matrix of one long NumPy series to a few rows with the same inner products.
 
-The rows come from the Gram matrix, which adds up a tile of points at a time on every core. That
-would square the condition number, so the columns are first made nearly orthonormal, by solving a
-sample of the points. This is preconditioned Cholesky QR: J. E. Garrison and I. C. F. Ipsen (2024),
-A randomized preconditioned Cholesky-QR algorithm, arXiv:2406.11751.
+The rows come from the Gram matrix, which adds up a tile of points at a time on threads.
+That would square the condition number, so the columns are first made nearly orthonormal, by solving
+a sample of the points. This is preconditioned Cholesky QR: J. E. Garrison and I. C. F. Ipsen
+(2024), A randomized preconditioned Cholesky-QR algorithm, arXiv:2406.11751.
 """
 
 import functools
