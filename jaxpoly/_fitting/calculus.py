@@ -123,11 +123,14 @@ def _candidates(fit: Summary) -> Array:
     """Values of u from which to choose new nodes.
 
     The old nodes may be too few, since those at x = 0 repeat. So there is also a point near each,
-    on the scale that its gain sets.
+    on the scale that its gain sets. If the data are far from 0, all are moved in among the data, or
+    a qₖ of low degree would be extrapolated from there.
     """
-    nodes, gains = fit.basis
-    near = nodes + shared(chebpts1(len(nodes)), fit.origin) / gains
-    return stop_gradient(join([nodes, near, _across(fit)]))
+    xp, (nodes, gains) = namespace(fit.z), fit.basis
+    u = join([nodes, nodes + shared(chebpts1(len(nodes)), fit.origin) / gains])
+    least, greatest = fit.domain - fit.origin
+    u = xp.where((fit.origin != 0) & (least < greatest), xp.clip(u, least, greatest), u)
+    return stop_gradient(join([u, _across(fit)]))
 
 
 def _across(fit: Summary) -> Array:

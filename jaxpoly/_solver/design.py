@@ -9,8 +9,8 @@ import numpy as np
 from jaxpoly._runtime.loops import Stack, for_each, stack
 from jaxpoly._runtime.ops import join, namespace, roll, shared, smallest, take, vecmat
 from jaxpoly._solver import qr
-from jaxpoly._solver.arithmetic import count, epsilon, identity, safe_sqrt
-from jaxpoly._solver.chosen_powers import with_powers
+from jaxpoly._solver.arithmetic import epsilon, identity, safe_sqrt
+from jaxpoly._solver.elimination import eliminate
 from jaxpoly._solver.newton import Leja, NewtonBasis, leja_basis
 from jaxpoly._solver.points import Points
 from jaxpoly._types import Array, abs
@@ -44,25 +44,26 @@ class Orthonormal(NamedTuple):
 def design_matrix(powers: tuple[int, ...], points: Points) -> Design:
     """`powers` are in rising order. Unless they skip some, column k has degree `powers[k]`."""
     degree, lowest, ridge = max(powers, default=0), min(powers, default=0), points.ridge
-    leja = leja_basis(points.u, points.precision, degree, points.origin, ridge, lowest)
-    determined = _has_own_node(leja, lowest)
-    if ridge is not None:  # it stands in for a point, where it is the node or penalises power k
-        determined |= ((leja.basis.nodes == -points.origin) | (ridge > 0))[lowest:]
-    if len(powers) == degree + 1 - lowest:
-        columns, in_powers = leja.values[lowest:], leja.in_powers[lowest:]
+    if len(powers) == degree + 1 - lowest and (ridge is None or len(ridge) == 1):
+        leja = leja_basis(points.u, points.precision, degree, points.origin, ridge, lowest)
+        basis, columns, in_powers = leja.basis, leja.values[lowest:], leja.in_powers[lowest:]
         in_newton = shared(identity(degree + 1)[lowest:], points.origin)
-    else:
-        in_newton, in_powers, full_rank = with_powers(powers, leja, points)
+        determined = _has_own_node(leja, lowest)
+        if ridge is not None:
+            determined = determined | (ridge > 0)
+    else:  # some powers are skipped, or each has its own ridge
+        leja = leja_basis(points.u, points.precision, degree, points.origin, None, lowest)
+        distinct = join([leja.nonzero[:lowest], _has_own_node(leja, lowest)])
+        basis, in_newton, in_powers, determined = eliminate(powers, leja, distinct, points)
         values = stack(leja.values)
         columns = for_each(lambda coef: vecmat(coef, values), in_newton)
-        determined = (full_rank & (count(determined) >= len(powers)))[None]
 
     # Taking out the y of the most precise point keeps every digit of a small signal on a large y.
     offset = take(points.y, leja.pivots[0]) * float(0 in powers)
     if ridge is not None:  # one that outweighs a point may shrink the fit to far less than y
         offset *= ridge[0] <= 1
     target = (points.y - offset) * points.precision
-    return Design(leja.basis, columns, in_newton, in_powers, determined, offset, target)
+    return Design(basis, columns, in_newton, in_powers, determined, offset, target)
 
 
 def factorise(design: Design, ridge: Array | None) -> qr.QR:

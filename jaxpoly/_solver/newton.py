@@ -46,8 +46,8 @@ def leja_basis(
     Args:
         u: `(points,)`, which is x − origin.
         precision: `(points,)`, the factor on each point's residual.
-        ridge: `(1,)` or `(degree + 1,)`. It penalises the Taylor coefficients at x = 0, so it acts
-            as data there, and where it outweighs the real data the node is x = 0.
+        ridge: `(1,)`. It penalises the Taylor coefficients at x = 0, so it acts as data there, and
+            where it outweighs the real data the node is x = 0.
         lowest: the lowest power of x to be fitted. That many nodes come first at x = 0.
     """
     xp = namespace(u)

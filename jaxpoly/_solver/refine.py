@@ -26,13 +26,14 @@ def refined(coef: Array, points: Points, q: Orthonormal, total_norm: Array) -> A
     The step is taken only if a bound on its own error shows that it helps. `points.u` must be x.
     """
     xp = namespace(coef)
-    if xp is np:  # most fits can skip the step, which would double their time
-        terms = matvec(abs(q.in_powers), abs(q.z) + total_norm / len(points.y) ** 0.5)
-        if np.all(terms <= HARMLESS_CANCELLATION * abs(coef)):
-            return coef
+    terms = matvec(abs(q.in_powers), abs(q.z) + total_norm / len(points.y) ** 0.5)
+    if xp is np and np.all(terms <= HARMLESS_CANCELLATION * abs(coef)):
+        return coef  # most fits can skip the step, which would double their time
     ridge = 0 * coef if points.ridge is None else points.ridge
     inputs = coef, points.u, points.y, points.precision**2, ridge, q.in_powers
-    return coef + _step(*(barrier(stop_gradient(array)) for array in inputs))
+    step = _step(*(barrier(stop_gradient(array)) for array in inputs))
+    is_small = (abs(step) <= epsilon(coef) ** 0.5 * terms).all(0)  # as a rounding error must be
+    return coef + xp.where(is_small, step, 0.0)
 
 
 def _step(coef: Array, x: Array, y: Array, weight: Array, ridge: Array, in_powers: Array) -> Array:

@@ -1,0 +1,170 @@
+"""Well-conditioned columns for the fits that the Newton polynomials do not suit as they stand.
+
+- A list of powers may skip some, as 1, x and x³ do. The Newton polynomials have them all.
+- A ridge may differ from one coefficient to the next, as when it leaves the constant free. Nodes at
+  x = 0 then no longer stand for it, and on calendar years the columns become nearly parallel.
+
+Gaussian elimination mends both. It works on coefficients in the Newton basis of the data, because
+there nearly parallel polynomials differ by numbers that are small, but accurate.
+
+A polynomial is held as one row: its coefficients in that basis, and then those in powers of x.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from jaxpoly._runtime.loops import Arrays, scan, stack
+from jaxpoly._runtime.ops import join, largest, namespace, peak, roll, shared, take, vecmat
+from jaxpoly._solver.arithmetic import count, epsilon, masked, reciprocal
+from jaxpoly._solver.newton import Leja, NewtonBasis
+from jaxpoly._solver.points import Points
+from jaxpoly._types import Array, abs
+
+# If more than this many powers are left out for each that is kept, elimination starts from the
+# powers. For 1, x and x²⁰ that keeps 15 digits, and starting from the Newton polynomials keeps 9.
+# For 1, x², x⁴, …, x¹² with an isolated x, it would keep none, and they keep 15.
+SPARSE = 2
+CANCELLED = 0.8  # a sum below epsilon to this power, times the size of its terms, is rounding
+
+
+class Polynomials(NamedTuple):
+    """One for each power to be fitted."""
+
+    basis: NewtonBasis
+    in_newton: Array  # (terms, degree + 1)
+    in_powers: Array  # (terms, degree + 1)
+    determined: Array  # (terms,), or (1,) for all
+
+
+def eliminate(powers: tuple[int, ...], leja: Leja, distinct: Array, points: Points) -> Polynomials:
+    """Polynomials that span `powers`. The first is 1, if 0 is among them.
+
+    Args:
+        leja: the Newton basis of the data, chosen without the ridge.
+        distinct: `(degree + 1,)`, whether each of its nodes is a new x.
+    """
+    if not powers:  # the zero polynomial
+        return Polynomials(leja.basis, 0 * leja.in_powers, 0 * leja.in_powers, points.valid[None])
+    xp, size, lowest = namespace(points.u), len(distinct), powers[0]
+    left_out = [k for k in range(lowest, size) if k not in powers]
+    if len(left_out) > SPARSE * len(powers):
+        return _from_powers(powers, leja.basis, distinct, points)
+
+    basis, determined = leja.basis, distinct[lowest:]
+    rows = join([shared(np.eye(size), points.origin), leja.in_powers], axis=1)[lowest:]
+    if points.ridge is not None:
+        # Once the points have run out, the ridge acts as data at x = 0.
+        basis = basis._replace(nodes=xp.where(leja.nonzero, basis.nodes, -points.origin))
+        weights = _weights(distinct, points.ridge**0.5)
+        rows, bounds = _under_ridge(rows, basis, points.origin, weights)
+        rows, determined = _lu(rows, bounds, weights)
+    if left_out:
+        rows, found = _without(left_out, rows)
+        determined = (found & (count(determined) >= len(powers)))[None]
+    return Polynomials(basis, rows[:, :size], rows[:, size:], determined)
+
+
+def _from_powers(
+    powers: tuple[int, ...], basis: NewtonBasis, distinct: Array, points: Points
+) -> Polynomials:
+    """Start from (x / reach)ᵏ, where reach is the largest |x|, so that they stay in range."""
+    xp, size, origin = namespace(points.u), len(distinct), points.origin
+    reach = largest(abs(origin + basis.nodes))
+    reach = reach + (reach == 0) if points.ridge is None else xp.maximum(reach, 1)
+    units = reach ** -shared(np.arange(size), origin)  # of the coefficients in powers
+
+    def step(state: Arrays, _: int) -> tuple[Arrays, Arrays]:
+        return _times_x(state, (origin + basis.nodes) / reach, basis.gains * reach), state
+
+    one = shared(np.tile(np.eye(1, size)[0], 2), origin)
+    rows, bounds = (stack(a)[np.array(powers)] for a in scan(step, (one, one), size)[1])
+    weights = _weights(distinct, 0 * reach if points.ridge is None else points.ridge**0.5 * units)
+    rows, found = _lu(rows, bounds, weights)
+    in_powers = masked(rows[:, size:] * units, rows[:, size:] != 0, 0.0)
+    return Polynomials(basis, rows[:, :size], in_powers, found)
+
+
+def _weights(distinct: Array, root_ridge: Array) -> Array:
+    """For each entry of a row, the largest residual that it makes when it is 1."""
+    of_data = distinct.astype(root_ridge.dtype)
+    return join([of_data, root_ridge + 0 * of_data])
+
+
+def _under_ridge(omegas: Array, basis: NewtonBasis, origin: Array, weights: Array) -> Arrays:
+    """Polynomials xʲ · ωₘ of rising degree, and their bounds, from the rows of the ωₘ.
+
+    Where the ridge outweighs the data, the next polynomial has j + 1, and otherwise m + 1.
+    """
+    xp, size = namespace(omegas), len(basis.nodes)
+    nodes, gains = (origin + basis.nodes)[:, None], basis.gains[:, None]
+
+    def step(state: Arrays, _: int) -> tuple[Arrays, Arrays]:
+        """Column i of the state is xʲ · ωₘ₊ᵢ."""
+        pivot, height = peak(abs(state[0][:, 0]) * weights)
+        state = tuple(columns / (height + (height == 0)) for columns in state)
+        following = (
+            xp.where((pivot >= size) | (height == 0), higher, xp.roll(columns, -1, 1))
+            for higher, columns in zip(_times_x(state, nodes, gains), state, strict=True)
+        )
+        return tuple(following), tuple(columns[:, 0] for columns in state)
+
+    columns = omegas.swapaxes(0, 1)
+    return tuple(map(stack, scan(step, (columns, abs(columns)), len(omegas))[1]))
+
+
+def _times_x(row_and_bound: Arrays, nodes: Array, gains: Array) -> Arrays:
+    """x times a polynomial, by x · ωₖ = nodes[k] · ωₖ + ωₖ₊₁ / gains[k].
+
+    A row's bound is the same sum with no signs, and so shows how much has cancelled.
+    """
+
+    def product(row: Array, nodes: Array) -> Array:
+        in_newton, in_powers = row[: len(nodes)], row[len(nodes) :]
+        return join([nodes * in_newton + roll(in_newton / gains, 1), roll(in_powers, 1)])
+
+    row, bound = row_and_bound
+    return product(row, nodes), product(bound, abs(nodes))
+
+
+def _lu(rows: Array, bounds: Array, weights: Array) -> Arrays:
+    """Take each row out of the later ones, pivoting on its largest weighted entry.
+
+    Returns the rows, scaled to make that entry 1, and whether each was more than rounding.
+    """
+    index = shared(np.arange(len(weights)), weights[0])
+
+    def step(state: Arrays, k: int) -> tuple[Arrays, Arrays]:
+        rows, bounds = state
+        pivot, height = peak(abs(rows[k]) * weights)
+        found = height > epsilon(height) ** CANCELLED * largest(bounds[k] * weights)
+        row, bound = (a[k] / masked(height, found, 1.0) for a in state)
+        is_pivot = (index == pivot) & found
+        column = vecmat(is_pivot.astype(rows.dtype), rows.swapaxes(0, 1))
+        factors = (column * reciprocal(take(row, pivot), found))[:, None]
+        rows, bounds = rows - factors * row, bounds + abs(factors * bound)
+        return (rows * ~is_pivot, bounds * ~is_pivot), (row, found)
+
+    return tuple(map(stack, scan(step, (rows, bounds), len(rows))[1]))
+
+
+def _without(left_out: list[int], rows: Array) -> Arrays:
+    """For each power to leave out, pivot on the row that has most of it, and then drop that row.
+
+    Returns the other rows, and whether every pivot was found.
+    """
+    xp, size, number = namespace(rows), rows.shape[1] // 2, rows[0, 0]
+    row_index, column_index = (shared(np.arange(n), number) for n in rows.shape[:2])
+    columns = size + xp.asarray(left_out[::-1])
+
+    def step(state: Arrays, k: int) -> tuple[Arrays, Arrays]:
+        (rows,), column = state, columns[k]
+        pivot, _ = peak(abs(rows[:, column]))
+        is_pivot, entry = row_index == pivot, take(rows[:, column], pivot)
+        factors = rows[:, column] * reciprocal(entry, entry != 0)
+        rows = rows - factors[:, None] * vecmat(is_pivot.astype(rows.dtype), rows)
+        return (rows * (~is_pivot[:, None] & (column_index != column)),), (is_pivot, entry != 0)
+
+    (rows,), (dropped, found) = scan(step, (rows,), len(left_out))
+    kept = xp.argsort(stack(dropped).any(0), axis=0, stable=True)[: len(rows) - len(left_out)]
+    return xp.take_along_axis(rows, kept[:, None], 0), xp.all(stack(found), 0)
