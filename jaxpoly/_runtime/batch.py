@@ -32,6 +32,7 @@ from jaxpoly._types import Array, Tree
 NUMPY_TILE = 2**17
 POINTS_TILE = 2**16
 COMPILED_TILE = 2**17
+ALIGNMENT = 64  # bytes
 LONG_NUMPY_ROW = 64  # points, from which NumPy runs well along a row
 
 # Work up to these sizes is never compiled, however often it is repeated.
@@ -153,7 +154,8 @@ def _plan(function: Callable, static: tuple, rows: Tree, count: int, terms: int)
         what = _in_tiles, (function, static, size), (_cut(rows, 0, size),)
         nanoseconds = terms * (4 + terms / 2)  # for each number, as measured in NumPy on two cores
         if pays_to_compile(*what, seconds=count * width * nanoseconds * 1e-9):
-            return _Plan(program(*what), size, cores())
+            compiled = program(*what)
+            return _Plan(lambda rows: compiled(jax.tree.map(_aligned, rows)), size, cores())
     # The solver keeps an array for each term, so tiles shrink at a high degree.
     numbers = NUMPY_TILE * min(8 / max(terms, 1), 1)
     tile_count = math.ceil(count * max(width, terms) / numbers)
@@ -163,6 +165,14 @@ def _plan(function: Callable, static: tuple, rows: Tree, count: int, terms: int)
 
 def _in_tiles(function: Callable, static: tuple, count: int, rows: Tree) -> Tree:
     return tiles.in_tiles(functools.partial(function, *static), count, rows)
+
+
+def _aligned(array: np.ndarray) -> np.ndarray:
+    """A copy that XLA can use as it is. XLA would make one in another thread, a fifth slower."""
+    memory = np.empty(array.nbytes + ALIGNMENT, np.uint8)
+    copy = np.ndarray(array.shape, array.dtype, memory, offset=-memory.ctypes.data % ALIGNMENT)
+    copy[...] = array
+    return copy
 
 
 def _on_numpy_tile(function: Callable, static: tuple, rows: Tree) -> Tree:
