@@ -44,12 +44,14 @@ def factorise(columns: Stack, y: Array, weights: Array | None = None) -> QR:
         weighted = q if weights is None else weights * q
         squared_norm, with_y, with_later = dots(weighted, q, residual, later)
         inverse = reciprocal(squared_norm, squared_norm > negligible)
-        z, r = with_y * inverse, for_each(lambda product: product * inverse, with_later)
-        later = for_each(lambda column, factor: column - factor * q, later, r)
-        return (residual - z * q, later), (q, r, squared_norm, z)
+        later = for_each(lambda column, dot: column - dot * inverse * q, later, with_later)
+        residual = residual - with_y * inverse * q
+        return (residual, later), (q, squared_norm, inverse, with_y, with_later)
 
-    (residual, _), (q, r, squared_norms, z) = scan(step, (y, columns), len(columns))
-    return QR(q, upper_triangle(r, 0 * squared_norms[0]), stack(squared_norms), stack(z), residual)
+    (residual, _), (q, *numbers, with_later) = scan(step, (y, columns), len(columns))
+    squared_norms, inverses, with_y = map(stack, numbers)
+    r = upper_triangle(with_later, 0 * inverses[0]) * inverses[:, None]
+    return QR(q, r, squared_norms, with_y * inverses, residual)
 
 
 def inverse_lengths(qr: QR) -> Array:
