@@ -17,7 +17,7 @@ from jaxpoly._runtime import reduce
 from jaxpoly._types import Array
 
 _NUMPY = (np.ndarray, np.generic)
-FEW_TERMS = 12  # which XLA adds up faster when they are written out
+FEW_TERMS = 12  # which XLA combines faster when they are written out
 
 
 def namespace(array: Array) -> ModuleType:
@@ -86,11 +86,13 @@ def largest(values: Array, axis: int = 0) -> Array:
     return reduce.maxima(values, axis=axis)[0]
 
 
-def smallest(values: Array, axis: int = 0) -> Array:
-    """The minimum along an axis, which has no gradient either."""
+def smallest(values: Array) -> Array:
+    """The minimum along the first axis, which has no gradient either."""
     if isinstance(values, _NUMPY):
-        return np.minimum.reduce(values, axis)
-    return -reduce.maxima(-values, axis=axis)[0]
+        return np.minimum.reduce(values, 0)
+    if len(values) > FEW_TERMS:
+        return -largest(-values)
+    return functools.reduce(lambda a, b: jnp.where(a < b, a, b), lax.stop_gradient(values))
 
 
 def peak(values: Array) -> tuple[Array, Array]:

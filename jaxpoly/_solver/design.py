@@ -105,14 +105,14 @@ def _has_own_node(leja: Leja, lowest: int) -> Array:
     shows as a distance far smaller than any between the earlier nodes.
     """
     nodes = leja.basis.nodes[lowest:]
-    # Adding this leaves only the entries [k, j] with j < k in a minimum over j.
-    hide_later = shared(_infinite_upper_triangle(len(nodes)), nodes[0])
-    to_nearest = smallest(abs(nodes[:, None] - nodes) + hide_later, axis=1)  # infinite for k = 0
+    # Adding this leaves only the entries [j, k] with j < k in a minimum over j.
+    only_earlier = shared(_infinite_lower_triangle(len(nodes)), nodes[0])
+    to_nearest = smallest(abs(nodes[:, None] - nodes) + only_earlier)  # infinite for k = 0
     closest_so_far = roll(namespace(nodes).minimum.accumulate(to_nearest), 1)
     distinct = to_nearest > epsilon(nodes) ** DISTINCT_EXPONENT * closest_so_far
     return leja.nonzero[lowest:] & (distinct | (closest_so_far == math.inf))
 
 
 @functools.cache
-def _infinite_upper_triangle(size: int) -> np.ndarray:
-    return np.triu(np.full((size, size), math.inf))
+def _infinite_lower_triangle(size: int) -> np.ndarray:
+    return np.tril(np.full((size, size), math.inf))
