@@ -14,7 +14,7 @@ import numpy as np
 from jax import Array, lax
 
 FOLDS = (8, 10, 12, 9, 7, 6, 5, 11, 13, 4)
-LONGEST_LOOP = 23
+LONGEST_LOOP = 21  # terms; XLA stops vectorising several sums at once past this
 
 
 def sums(*terms: Array | np.ndarray, axis: int = -1) -> list[Array]:

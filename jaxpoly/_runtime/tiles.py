@@ -19,7 +19,7 @@ from jaxpoly._runtime.loops import broadcast_to_type, unrolling
 from jaxpoly._types import Array, Tree
 
 LONG_ROW = 64  # points, which fill the vector registers by themselves
-SHORT_TILE, LONG_TILE = 2**12, 2**13  # numbers in one array, for short and for long rows
+SHORT_TILE, LONG_TILE = 2**11, 2**13  # numbers in one array, for short and for long rows
 REGISTER = 8  # numbers in the widest vector register
 FEWEST_TILED = 2**11  # numbers in a batch; fewer would not repay the longer compiling
 

@@ -68,7 +68,7 @@ def back_substitute(r: Array, z: Array) -> Array:
         (c,), last = state, len(z) - 1 - k
         return (c - r[:, last] * c[last],), ()
 
-    (c,), _ = scan(step, (z,), len(z))
+    (c,), _ = scan(step, (z,), len(z) - 1)
     return c
 
 
@@ -79,5 +79,5 @@ def orthogonalise(r: Array, columns: Array) -> Array:
         (columns,) = state
         return (columns - r[k][:, None] * columns[k],), ()
 
-    (columns,), _ = scan(step, (columns,), len(r))
+    (columns,), _ = scan(step, (columns,), len(r) - 1)
     return columns
