@@ -48,7 +48,7 @@ class Problem(NamedTuple):
             rows = Series(rows.x, rows.y, rows.sigma, rows.ridge, rows.x_low, complete=True)
         if batch:
             rows = jax.tree.map(lambda array: as_rows(array, array.ndim - 1, batch), rows)
-        terms = max(self.powers, default=0) + 1 if compiles else 0
+        terms = max(self.powers, default=0) + 1 if compiles else None
         return map_series(self.xp, function, (self.powers, *static), (rows,), batch, terms)
 
     def has_failed(self, ok: Array) -> bool:

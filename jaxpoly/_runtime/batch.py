@@ -14,7 +14,7 @@ import functools
 import math
 from collections.abc import Callable, Hashable
 from types import ModuleType
-from typing import Literal, NamedTuple
+from typing import Literal
 
 import jax
 import jax.numpy as jnp
@@ -31,7 +31,7 @@ from jaxpoly._types import Array, Tree
 # repay the cost of a call.
 NUMPY_TILE = 2**17
 POINTS_TILE = 2**16
-COMPILED_TILE = 2**17
+COMPILED_TILE = 2**18
 ALIGNMENT = 64  # bytes
 LONG_NUMPY_ROW = 64  # points, from which NumPy runs well along a row
 
@@ -40,21 +40,13 @@ SMALL_BATCH, SHORT_LOOP = 2**15, 2000  # numbers; steps
 STEP_SECONDS = 2e-5  # what one step of a loop costs NumPy
 
 
-class _Plan(NamedTuple):
-    """How to run a NumPy batch."""
-
-    on_tile: Callable[[Tree], Tree]
-    size: int  # rows in a tile
-    threads: int
-
-
 def map_series(
     xp: ModuleType,
     function: Callable,
     static: tuple[Hashable, ...],
     rows: tuple[Tree, ...],
     batch: tuple[int, ...],
-    terms: int = 0,
+    terms: int | None = None,
 ) -> Tree:
     """`function(*static, *args)` for every series.
 
@@ -63,12 +55,12 @@ def map_series(
         rows: the arguments. In a batch, each array comes from `as_rows`.
         batch: the shape of the batch, which every result gets as its leading axes. `()` means one
             series.
-        terms: the number of columns that the function factorises, which sets its cost. 0 marks one
-            that is too light to gain from compiled tiles, or that sorts or iterates.
+        terms: the number of columns that the function factorises, which sets its cost. Without it
+            the function is never compiled in tiles, which suits one that is light, or that sorts.
     """
     if xp is jnp:
         with rules(jnp):
-            return jitted(_in_jax, (function, static, batch, terms > 0), rows)(rows)
+            return jitted(_in_jax, (function, static, batch, bool(terms)), rows)(rows)
     if not batch:
         with np.errstate(all="ignore"):
             return function(*static, *rows)
@@ -77,7 +69,9 @@ def map_series(
         blank = jax.tree.map(lambda a: np.zeros((1, *a.shape[1:]), a.dtype), rows)
         return _from_rows(_on_numpy_tile(function, static, blank), batch)
     _keep_freed_memory()
-    return _from_rows(_gather(_plan(function, static, rows, count, terms), rows, count), batch)
+    parts = _compiled_parts(function, static, rows, count, terms) if terms else None
+    parts = parts or _numpy_parts(function, static, rows, count, terms or 1)
+    return _from_rows(jax.tree.map(functools.partial(_joined, count), *parts), batch)
 
 
 def call(xp: ModuleType, function: Callable, static: tuple, *args: Tree, steps: int = 0) -> Tree:
@@ -144,35 +138,64 @@ def _in_jax(
     return _from_rows(tiles.by_vmap(function, math.prod(batch), rows), batch)
 
 
-def _plan(function: Callable, static: tuple, rows: Tree, count: int, terms: int) -> _Plan:
+def _numpy_parts(function: Callable, static: tuple, rows: Tree, count: int, terms: int) -> list:
+    """The results of each tile. There is an array for each term, so many terms make tiles small."""
+    numbers = NUMPY_TILE * min(8 / terms, 1)
+    tile_count = math.ceil(count * max(tiles.row_width(rows), terms) / numbers)
+
+    def on_tile(tile: slice) -> Tree:
+        own = jax.tree.map(lambda a: a if len(a) == 1 else a[tile], rows)
+        return _on_numpy_tile(function, static, own)
+
+    return in_threads(on_tile, _evenly(count, tile_count), NUMPY_THREADS)
+
+
+def _compiled_parts(
+    function: Callable, static: tuple, rows: Tree, count: int, terms: int
+) -> list | None:
+    """The results of each call to a compiled program, or None if compiling does not pay yet.
+
+    The program has room for a fixed number of rows, and is told how many are filled. So one serves
+    any size of batch, and each core can be given the same work.
+    """
     width = tiles.row_width(rows)
-    if terms and count * width > SMALL_BATCH:
-        size = tiles.tile_size(rows)
-        while 2 * size <= count / 2 and size * width < COMPILED_TILE:
-            size *= 2  # there are few sizes, since each has to be compiled
-        size = min(size, count)
-        what = _in_tiles, (function, static, size), (_cut(rows, 0, size),)
-        nanoseconds = terms * (4 + terms / 2)  # for each number, as measured in NumPy on two cores
-        if pays_to_compile(*what, seconds=count * width * nanoseconds * 1e-9):
-            compiled = program(*what)
-            return _Plan(lambda rows: compiled(jax.tree.map(_aligned, rows)), size, cores())
-    # The solver keeps an array for each term, so tiles shrink at a high degree.
-    numbers = NUMPY_TILE * min(8 / max(terms, 1), 1)
-    tile_count = math.ceil(count * max(width, terms) / numbers)
-    on_tile = functools.partial(_on_numpy_tile, function, static)
-    return _Plan(on_tile, math.ceil(count / tile_count), NUMPY_THREADS)
+    if count * width <= SMALL_BATCH:
+        return None
+    tile = tiles.tile_size(rows)
+    room = max(COMPILED_TILE // max(width, terms**2), 2 * tile)  # a result may hold terms² numbers
+
+    def with_room(array: Array) -> jax.ShapeDtypeStruct:
+        return jax.ShapeDtypeStruct((room if len(array) > 1 else 1, *array.shape[1:]), array.dtype)
+
+    blanks = jax.tree.map(with_room, rows)
+    what = _in_tiles, (function, static, room), (blanks, np.array(0))
+    nanoseconds = terms * (4 + terms / 2)  # for each number, as measured in NumPy on two cores
+    if not pays_to_compile(*what, seconds=count * width * nanoseconds * 1e-9):
+        return None
+    compiled = program(*what)
+
+    def on_part(part: slice) -> Tree:
+        own = jax.tree.map(lambda a, b: _aligned(a if len(a) == 1 else a[part], b), rows, blanks)
+        filled = part.stop - part.start
+        return jax.tree.map(lambda a: a[:filled], compiled(own, np.array(filled)))
+
+    calls = min(cores() * math.ceil(count / room / cores()), count // tile)
+    return in_threads(on_part, _evenly(count, calls))
 
 
-def _in_tiles(function: Callable, static: tuple, count: int, rows: Tree) -> Tree:
-    return tiles.in_tiles(functools.partial(function, *static), count, rows)
+def _in_tiles(function: Callable, static: tuple, room: int, rows: Tree, filled: Array) -> Tree:
+    return tiles.in_tiles(functools.partial(function, *static), room, rows, filled)
 
 
-def _aligned(array: np.ndarray) -> np.ndarray:
-    """A copy that XLA can use as it is. XLA would make one in another thread, a fifth slower."""
-    memory = np.empty(array.nbytes + ALIGNMENT, np.uint8)
-    copy = np.ndarray(array.shape, array.dtype, memory, offset=-memory.ctypes.data % ALIGNMENT)
-    copy[...] = array
-    return copy
+def _aligned(rows: np.ndarray, blank: jax.ShapeDtypeStruct) -> np.ndarray:
+    """An array that starts with these rows, and that XLA can use without a copy of its own.
+
+    XLA would make that copy in another thread, which is a fifth slower overall.
+    """
+    memory = np.empty(blank.size * rows.itemsize + ALIGNMENT, np.uint8)
+    array = np.ndarray(blank.shape, rows.dtype, memory, offset=-memory.ctypes.data % ALIGNMENT)
+    array[: len(rows)] = rows
+    return array
 
 
 def _on_numpy_tile(function: Callable, static: tuple, rows: Tree) -> Tree:
@@ -185,24 +208,16 @@ def _on_numpy_tile(function: Callable, static: tuple, rows: Tree) -> Tree:
     return jax.tree.map(lambda a: a.transpose(-1, *range(a.ndim - 1)), results)
 
 
-def _cut(rows: Tree, first: int, size: int) -> Tree:
-    return jax.tree.map(lambda a: a if len(a) == 1 else a[first : first + size], rows)
+def _evenly(count: int, parts: int) -> list[slice]:
+    parts = min(parts, count)
+    return [slice(k * count // parts, (k + 1) * count // parts) for k in range(parts)]
 
 
-def _gather(plan: _Plan, rows: Tree, count: int) -> Tree:
-    """Run the tiles side by side. Whatever all series share is kept once."""
-    size, number = plan.size, -(-count // plan.size)
-    firsts = [k * (count - size) // max(number - 1, 1) for k in range(number)]  # they may overlap
-    parts = in_threads(lambda first: plan.on_tile(_cut(rows, first, size)), firsts, plan.threads)
-    lengths = np.diff([*firsts, count]).tolist()
-
-    def joined(*arrays: np.ndarray) -> np.ndarray:
-        if len(arrays[0]) < size:
-            return arrays[0].copy()
-        whole = np.empty((count, *arrays[0].shape[1:]), arrays[0].dtype)
-        return np.concatenate([a[:n] for a, n in zip(arrays, lengths, strict=True)], out=whole)
-
-    return jax.tree.map(joined, *parts)
+def _joined(count: int, *parts: np.ndarray) -> np.ndarray:
+    """One result of all the parts, in C order. If every series shares it, it is kept once."""
+    if sum(map(len, parts)) < count:
+        return parts[0].copy()
+    return np.concatenate(parts, out=np.empty((count, *parts[0].shape[1:]), parts[0].dtype))
 
 
 @functools.cache

@@ -48,22 +48,26 @@ def by_vmap(function: Callable, count: int, rows: Tree) -> Tree:
     return batched(*[leaf[0] if len(leaf) == 1 else leaf for leaf in leaves])
 
 
-def in_tiles(function: Callable, count: int, rows: Tree) -> Tree:
-    """The same, a tile at a time. A result that all rows share may come as a single row."""
+def in_tiles(function: Callable, count: int, rows: Tree, filled: Array | int) -> Tree:
+    """The same for the first `filled` rows, a tile at a time. They must fill at least one.
+
+    A result that all rows share may come as a single row.
+    """
     size = min(tile_size(rows), count)
     on_tile = jax.jit(functools.partial(_on_tile, function, size))  # so that it is traced once
 
-    # Slices are clamped to the array, so the last tile overlaps the one before it.
     def tile(first: Array | int) -> Tree:
         return jax.tree.map(
             lambda a: a if len(a) == 1 else lax.dynamic_slice_in_dim(a, first, size), rows
         )
 
     def store(index: Array, results: Tree) -> Tree:
-        def paste(whole: Array, part: Array) -> Array:
-            return lax.dynamic_update_slice_in_dim(whole, part, index * size, 0)
+        first = jnp.minimum(index * size, filled - size)  # the last tile overlaps the one before
 
-        return jax.tree.map(paste, results, on_tile(tile(index * size)))
+        def paste(whole: Array, part: Array) -> Array:
+            return lax.dynamic_update_slice_in_dim(whole, part, first, 0)
+
+        return jax.tree.map(paste, results, on_tile(tile(first)))
 
     def allocate(part: jax.core.ShapedArray) -> Array:
         shape = count if part.shape[0] == size else 1, *part.shape[1:]
@@ -73,7 +77,7 @@ def in_tiles(function: Callable, count: int, rows: Tree) -> Tree:
     blank = jax.tree.unflatten(
         jax.tree.structure(traced.out_info), map(allocate, traced.jaxpr.out_avals)
     )
-    return lax.fori_loop(0, -(-count // size), store, blank)
+    return lax.fori_loop(0, -(-filled // size), store, blank)
 
 
 def tiled_under_vmap(function: Callable, *args: Tree) -> Tree:
@@ -93,7 +97,7 @@ def tiled_under_vmap(function: Callable, *args: Tree) -> Tree:
             if count * row_width(rows) < FEWEST_TILED or jax.default_backend() != "cpu":
                 results = by_vmap(plain, count, rows)
             else:
-                results = in_tiles(function, count, rows)
+                results = in_tiles(function, count, rows, count)
         results = jax.tree.map(lambda a: jnp.broadcast_to(a, (count, *a.shape[1:])), results)
         return results, jax.tree.map(lambda _: True, results)
 
