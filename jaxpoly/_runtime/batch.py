@@ -102,6 +102,17 @@ def map_points(function: Callable, x: Array, *others: Array | None) -> Tree:
     return jax.tree.map(lambda *own: np.concatenate(own, -1), *parts)
 
 
+def all_finite(*arrays: Array) -> bool:
+    """Whether NumPy arrays hold no NaN or infinity. Large ones are read side by side."""
+
+    def is_finite(array: Array) -> bool:
+        return np.count_nonzero(np.isfinite(array)) == array.size
+
+    if min([array.size for array in arrays]) < COMPILED_TILE:
+        return all(map(is_finite, arrays))
+    return all(in_threads(is_finite, arrays, NUMPY_THREADS))
+
+
 def as_rows(array: Array, rank: int, batch: tuple[int, ...]) -> Array:
     """Flatten an array's first `rank` axes, which broadcast to `batch`.
 

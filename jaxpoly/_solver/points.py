@@ -7,6 +7,7 @@ from typing import NamedTuple
 import jax
 import numpy as np
 
+from jaxpoly._runtime.batch import all_finite
 from jaxpoly._runtime.ops import anywhere, barrier, namespace, shared, smallest
 from jaxpoly._solver.arithmetic import count, extremes, leading_bits, masked
 from jaxpoly._types import Array, abs
@@ -50,7 +51,7 @@ def is_not_gap(x: Array, y: Array, sigma: Array | None) -> Array:
 
 def is_complete(x: Array, y: Array, sigma: Array | None) -> bool:
     """Whether every number of some NumPy arrays is usable."""
-    if np.count_nonzero(np.isfinite(y)) < y.size or np.count_nonzero(np.isfinite(x)) < x.size:
+    if not all_finite(y, x):
         return False
     return sigma is None or bool(((sigma > 0) & (sigma < math.inf)).all())
 
