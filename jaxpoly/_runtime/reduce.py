@@ -13,7 +13,7 @@ import jax
 import numpy as np
 from jax import Array, lax
 
-FOLDS = (8, 10, 12, 9, 7, 6, 5, 11, 13, 4)
+FOLDS = (10, 8, 12, 9, 7, 6, 5, 11, 13)
 LONGEST_LOOP = 21  # terms; XLA stops vectorising several sums at once past this
 
 
