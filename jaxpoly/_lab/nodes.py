@@ -10,7 +10,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.polynomial import legendre
 
-from jaxpoly._solver.least_squares import least_squares, orthonormal_values
+from jaxpoly._solver.least_squares import least_squares
+from jaxpoly._solver.orthonormal import orthonormal_values
 from jaxpoly._solver.points import Series, prepare
 
 
@@ -57,6 +58,6 @@ def of_points(t: np.ndarray, size: int) -> Nodes:
 def _jacobi_matrix(t: np.ndarray, size: int) -> np.ndarray:
     """Multiplying by t, among the orthonormal polynomials that the points determine."""
     points = prepare(Series(t, t, complete=True))
-    solution = least_squares(tuple(range(size)), points)
-    q = orthonormal_values(solution, points)[: np.cumprod(solution.determined).sum()]
+    design, factors, determined, _ = least_squares(tuple(range(size)), points)
+    q = orthonormal_values(design, factors, points)[: np.cumprod(determined).sum()]
     return np.array([q @ (row * t) for row in q])

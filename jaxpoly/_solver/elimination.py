@@ -8,16 +8,18 @@ Gaussian elimination mends both. It works on coefficients in the Newton basis of
 there nearly parallel polynomials differ by numbers that are small, but accurate.
 
 A polynomial is held as one row: its coefficients in that basis, and then those in powers of x.
+Its bounds are the sums that made those entries, but with no signs, and show how much has cancelled.
 """
 
 from typing import NamedTuple
 
 import numpy as np
 
-from jaxpoly._runtime.loops import Arrays, scan, stack
-from jaxpoly._runtime.ops import join, largest, namespace, peak, roll, shared, take, vecmat
+from jaxpoly._runtime.loops import Arrays, Stack, for_each, scan, stack
+from jaxpoly._runtime.ops import join, largest, namespace, peak, roll, shared, take, vecmat, where
 from jaxpoly._solver.arithmetic import count, epsilon, masked, reciprocal
-from jaxpoly._solver.newton import Leja, NewtonBasis
+from jaxpoly._solver.failures import distinct_nodes
+from jaxpoly._solver.newton import Leja, NewtonBasis, leja_basis
 from jaxpoly._solver.points import Points
 from jaxpoly._types import Array, abs
 
@@ -29,45 +31,47 @@ CANCELLED = 0.8  # a sum below epsilon to this power, times the size of its term
 
 
 class Polynomials(NamedTuple):
-    """One for each power to be fitted."""
+    """One for each power to be fitted. The other fields are those of a `Design`."""
 
-    basis: NewtonBasis
-    in_newton: Array  # (terms, degree + 1)
-    in_powers: Array  # (terms, degree + 1)
-    determined: Array  # (terms,), or (1,) for all
+    leja: Leja  # the basis in which they are written
+    columns: Stack
+    in_newton: Array
+    in_powers: Array
+    determined: Array
 
 
-def eliminate(powers: tuple[int, ...], leja: Leja, distinct: Array, points: Points) -> Polynomials:
-    """Polynomials that span `powers`. The first is 1, if 0 is among them.
-
-    Args:
-        leja: the Newton basis of the data, chosen without the ridge.
-        distinct: `(degree + 1,)`, whether each of its nodes is a new x.
-    """
+def eliminate(powers: tuple[int, ...], points: Points) -> Polynomials:
+    """Polynomials that span `powers`. The first is 1, if 0 is among them."""
+    degree, lowest = max(powers, default=0), min(powers, default=0)
+    leja = leja_basis(points.u, points.precision, degree, points.origin, lowest=lowest)
+    distinct = join([leja.nonzero[:lowest], distinct_nodes(leja, lowest)])
+    left_out = [k for k in range(lowest, degree) if k not in powers]
     if not powers:  # the zero polynomial
-        return Polynomials(leja.basis, 0 * leja.in_powers, 0 * leja.in_powers, points.valid[None])
-    xp, size, lowest = namespace(points.u), len(distinct), powers[0]
-    left_out = [k for k in range(lowest, size) if k not in powers]
-    if len(left_out) > SPARSE * len(powers):
-        return _from_powers(powers, leja.basis, distinct, points)
+        rows, determined = join([0 * leja.in_powers] * 2, axis=1), points.valid[None]
+    elif len(left_out) > SPARSE * len(powers):
+        rows, determined = _from_powers(powers, leja.basis, distinct, points)
+    else:
+        rows = join([shared(np.eye(degree + 1), points.origin), leja.in_powers], axis=1)[lowest:]
+        determined = distinct[lowest:]
+        if points.ridge is not None:
+            # Once the points have run out, the ridge acts as data at x = 0.
+            nodes = where(leja.nonzero, leja.basis.nodes, -points.origin)
+            leja = leja._replace(basis=NewtonBasis(nodes, leja.basis.gains))
+            weights = _weights(distinct, points.ridge**0.5)
+            rows, bounds = _under_ridge(rows, leja.basis, points.origin, weights)
+            rows, determined = _lu(rows, bounds, weights)
+        if left_out:
+            rows, found = _without(left_out, rows)
+            determined = (found & (count(determined) >= len(powers)))[None]
 
-    basis, determined = leja.basis, distinct[lowest:]
-    rows = join([shared(np.eye(size), points.origin), leja.in_powers], axis=1)[lowest:]
-    if points.ridge is not None:
-        # Once the points have run out, the ridge acts as data at x = 0.
-        basis = basis._replace(nodes=xp.where(leja.nonzero, basis.nodes, -points.origin))
-        weights = _weights(distinct, points.ridge**0.5)
-        rows, bounds = _under_ridge(rows, basis, points.origin, weights)
-        rows, determined = _lu(rows, bounds, weights)
-    if left_out:
-        rows, found = _without(left_out, rows)
-        determined = (found & (count(determined) >= len(powers)))[None]
-    return Polynomials(basis, rows[:, :size], rows[:, size:], determined)
+    in_newton, in_powers, values = rows[:, : degree + 1], rows[:, degree + 1 :], stack(leja.values)
+    columns = for_each(lambda coef: vecmat(coef, values), in_newton)
+    return Polynomials(leja, columns, in_newton, in_powers, determined)
 
 
 def _from_powers(
     powers: tuple[int, ...], basis: NewtonBasis, distinct: Array, points: Points
-) -> Polynomials:
+) -> Arrays:
     """Start from (x / reach)ᵏ, where reach is the largest |x|, so that they stay in range."""
     xp, size, origin = namespace(points.u), len(distinct), points.origin
     reach = largest(abs(origin + basis.nodes))
@@ -82,7 +86,7 @@ def _from_powers(
     weights = _weights(distinct, 0 * reach if points.ridge is None else points.ridge**0.5 * units)
     rows, found = _lu(rows, bounds, weights)
     in_powers = masked(rows[:, size:] * units, rows[:, size:] != 0, 0.0)
-    return Polynomials(basis, rows[:, :size], in_powers, found)
+    return join([rows[:, :size], in_powers], axis=1), found
 
 
 def _weights(distinct: Array, root_ridge: Array) -> Array:
@@ -114,10 +118,7 @@ def _under_ridge(omegas: Array, basis: NewtonBasis, origin: Array, weights: Arra
 
 
 def _times_x(row_and_bound: Arrays, nodes: Array, gains: Array) -> Arrays:
-    """x times a polynomial, by x · ωₖ = nodes[k] · ωₖ + ωₖ₊₁ / gains[k].
-
-    A row's bound is the same sum with no signs, and so shows how much has cancelled.
-    """
+    """x times a polynomial, by x · ωₖ = nodes[k] · ωₖ + ωₖ₊₁ / gains[k]."""
 
     def product(row: Array, nodes: Array) -> Array:
         in_newton, in_powers = row[: len(nodes)], row[len(nodes) :]

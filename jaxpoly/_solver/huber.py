@@ -14,10 +14,9 @@ import numpy as np
 from jaxpoly._runtime.loops import fixed_point
 from jaxpoly._runtime.ops import matmul, matvec, namespace, stop_gradient, total, vecmat
 from jaxpoly._solver.arithmetic import count, epsilon, finfo, masked, median, norm
-from jaxpoly._solver.design import has_free_constant
-from jaxpoly._solver.least_squares import Solution, orthonormal_values
-from jaxpoly._solver.points import Points
-from jaxpoly._solver.qr import inverse_lengths
+from jaxpoly._solver.least_squares import Solution
+from jaxpoly._solver.orthonormal import inverse_lengths, orthonormal_values
+from jaxpoly._solver.points import Points, has_free_constant
 from jaxpoly._types import Array, abs
 
 TUNING = 1.345  # the threshold, in standard deviations of the noise
@@ -63,7 +62,7 @@ def huber(powers: tuple[int, ...], points: Points, start: Solution) -> tuple[Sol
     noise = _noise_beside_ties(points, median_y, distance, spread)
     data = _Data(
         y=(points.y - offset) * points.precision,
-        q=orthonormal_values(start, points),
+        q=orthonormal_values(start.design, start.factors, points),
         present=points.present,
         # Where most y are equal the median residual heads for 0, and a quarter of it sooner.
         threshold_ratio=xp.where(mad == 0, 0.25, 1.0).astype(mad.dtype) * TUNING / NORMAL_MEDIAN,

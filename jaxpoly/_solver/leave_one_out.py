@@ -23,9 +23,9 @@ from jaxpoly._runtime.ops import (
     total,
 )
 from jaxpoly._solver.arithmetic import epsilon, masked, reciprocal, safe_sqrt
-from jaxpoly._solver.design import has_free_constant
-from jaxpoly._solver.least_squares import least_squares, map_orthonormal
-from jaxpoly._solver.points import Points, Series, prepare
+from jaxpoly._solver.least_squares import least_squares
+from jaxpoly._solver.orthonormal import map_orthonormal
+from jaxpoly._solver.points import Points, Series, has_free_constant, prepare
 from jaxpoly._types import Array, abs
 
 # A leverage within epsilon to this power of 1 is 1: that point alone sets a coefficient.
@@ -51,20 +51,20 @@ class Scores(NamedTuple):
 def scores(powers: tuple[int, ...], series: Series) -> Scores:
     """Leave each point out in turn, at each degree up to the highest power."""
     xp, points = namespace(series.x), prepare(series)
-    solution = least_squares(powers, points)
-    offset = solution.design.offset
-    y = (points.y - offset) * points.precision
+    design, factors, determined, _ = least_squares(powers, points)
+    y = (points.y - design.offset) * points.precision
     height = largest(abs(y))  # divided out, so that squares cannot overflow
     height = height + (height == 0)
-    y, z = y / height, solution.factors.z * safe_sqrt(solution.factors.squared_norms) / height
+    y, z = y / height, factors.z * safe_sqrt(factors.squared_norms) / height
 
-    squares, leverages = map_orthonormal(functools.partial(_left_out, z), solution, points, y)
+    left_out = functools.partial(_left_out, z)
+    squares, leverages = map_orthonormal(left_out, design, factors, points, y)
     is_alone = stack(for_each(largest, leverages)) >= 1 - epsilon(y) ** ALONE
-    valid = xp.cumsum(is_alone | ~solution.determined, 0) == 0
+    valid = xp.cumsum(is_alone | ~determined, 0) == 0
     if powers and powers[0]:  # with no constant, degree 0 is the zero polynomial
         squares = (y**2, *squares)
         valid = join([xp.ones_like(valid[:1]), valid])
-    rounding = epsilon(y) * (SOLVER_ROUNDING + DATA_ROUNDING * abs(offset) / height)
+    rounding = epsilon(y) * (SOLVER_ROUNDING + DATA_ROUNDING * abs(design.offset) / height)
     return _compare(points, squares, valid, rounding, (height / points.unit) ** 2)
 
 

@@ -13,18 +13,14 @@ import numpy as np
 from jaxpoly._runtime.batch import map_points
 from jaxpoly._runtime.loops import stack
 from jaxpoly._solver.arithmetic import epsilon, spread_out
-from jaxpoly._solver.design import Design, design_matrix, factorise, orthonormal
+from jaxpoly._solver.design import Design, design_matrix, factorise
 from jaxpoly._solver.newton import basis_values, leja_basis
+from jaxpoly._solver.orthonormal import orthonormal
 from jaxpoly._solver.points import Points
 from jaxpoly._types import Array
 
-LONGEST_WHOLE = 2**15  # points; more would leave the cache
 BLOCK = 128  # points in one matrix product. On more, BLAS starts threads that slow ours down.
 SAMPLED = 128  # one point in this many
-
-
-def is_long(points: Points) -> bool:
-    return isinstance(points.u, np.ndarray) and points.u.ndim == 1 and len(points.u) > LONGEST_WHOLE
 
 
 def short_design(powers: tuple[int, ...], points: Points) -> Design:

@@ -9,9 +9,10 @@ import numpy as np
 
 from jaxpoly._runtime.batch import as_rows, map_series
 from jaxpoly._runtime.ops import matvec
-from jaxpoly._solver.design import has_free_constant, orthonormal
-from jaxpoly._solver.least_squares import EXTREME, least_squares, orthonormal_values
-from jaxpoly._solver.points import Series, is_complete, prepare
+from jaxpoly._solver.failures import EXTREME
+from jaxpoly._solver.least_squares import least_squares
+from jaxpoly._solver.orthonormal import orthonormal, orthonormal_values
+from jaxpoly._solver.points import Series, has_free_constant, is_complete, prepare
 from jaxpoly._types import Array
 
 
@@ -27,11 +28,11 @@ def solve_on_one_x(powers: tuple[int, ...], whole: Series, batch: tuple[int, ...
     if not is_complete(first.x, first.y, first.sigma):
         return None
     points = prepare(first)
-    solution = least_squares(powers, points)
-    q = orthonormal_values(solution, points)
-    in_powers = orthonormal(solution.design, solution.factors).in_powers
+    design, factors, _, ok = least_squares(powers, points)
+    q = orthonormal_values(design, factors, points)
+    in_powers = orthonormal(design, factors).in_powers
     sizes = np.abs(in_powers[list(powers)]).max(1)
-    if not (powers and solution.ok and np.all((sizes > 1 / EXTREME) & (sizes < EXTREME))):
+    if not (powers and ok and np.all((sizes > 1 / EXTREME) & (sizes < EXTREME))):
         return None
 
     # The qₖ are orthonormal only to rounding, so their Gram matrix is inverted, not taken for I.

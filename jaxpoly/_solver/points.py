@@ -13,6 +13,7 @@ from jaxpoly._solver.arithmetic import count, extremes, leading_bits, masked
 from jaxpoly._types import Array, abs
 
 FLOAT32_BITS = 24
+LONGEST_WHOLE = 2**15  # points; more would leave the cache
 
 
 @jax.tree_util.register_dataclass
@@ -101,3 +102,13 @@ def origin_for(least: Array, greatest: Array) -> Array:
 def relative_to(origin: Array, x: Array, x_low: Array | None) -> Array:
     """x + x_low − origin. The low part comes last, or it would be rounded away."""
     return x - origin if x_low is None else barrier(x - origin) + x_low
+
+
+def has_free_constant(powers: tuple[int, ...], points: Points) -> Array | bool:
+    """Whether adding a number to y does no more than add it to the fit."""
+    return 0 in powers and (points.ridge is None or points.ridge[0] == 0)
+
+
+def is_long(points: Points) -> bool:
+    """Whether this is one NumPy series that is best taken a tile of points at a time."""
+    return isinstance(points.u, np.ndarray) and points.u.ndim == 1 and len(points.u) > LONGEST_WHOLE

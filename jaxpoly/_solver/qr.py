@@ -8,7 +8,7 @@ column k. Å. Björck (1996), Numerical Methods for Least Squares Problems, sect
 from typing import NamedTuple
 
 from jaxpoly._runtime.loops import Arrays, Stack, dots, for_each, peel, scan, stack, upper_triangle
-from jaxpoly._solver.arithmetic import epsilon, reciprocal, safe_sqrt
+from jaxpoly._solver.arithmetic import epsilon, reciprocal
 from jaxpoly._types import Array
 
 # A column whose squared norm is below epsilon to this power is taken for zeros, and not divided by.
@@ -54,13 +54,6 @@ def factorise(columns: Stack, y: Array, weights: Array | None = None) -> QR:
     return QR(q, r, squared_norms, with_y * inverses, residual)
 
 
-def inverse_lengths(qr: QR) -> Array:
-    """1 / ‖qₖ‖, or 0 for a column that depends on those before it."""
-    return safe_sqrt(
-        reciprocal(qr.squared_norms, qr.squared_norms > epsilon(qr.z) ** ZERO_EXPONENT)
-    )
-
-
 def back_substitute(r: Array, z: Array) -> Array:
     """The c for which (I + r) c = z. It turns coordinates in Q into coordinates in A."""
 
@@ -70,14 +63,3 @@ def back_substitute(r: Array, z: Array) -> Array:
 
     (c,), _ = scan(step, (z,), len(z) - 1)
     return c
-
-
-def orthogonalise(r: Array, columns: Array) -> Array:
-    """Do to any `(terms, n)` columns what took A to Q, which is to multiply them by (I + r)⁻¹."""
-
-    def step(state: Arrays, k: int) -> tuple[Arrays, Arrays]:
-        (columns,) = state
-        return (columns - r[k][:, None] * columns[k],), ()
-
-    (columns,), _ = scan(step, (columns,), len(r) - 1)
-    return columns

@@ -12,7 +12,7 @@ import numpy as np
 from jaxpoly._runtime.loops import Arrays, scan, stack
 from jaxpoly._runtime.ops import barrier, matvec, namespace, stop_gradient, total, vecmat
 from jaxpoly._solver.arithmetic import epsilon, finfo, leading_bits
-from jaxpoly._solver.design import Orthonormal
+from jaxpoly._solver.orthonormal import Orthonormal
 from jaxpoly._solver.points import Points
 from jaxpoly._types import Array, abs
 
@@ -27,7 +27,7 @@ def refined(coef: Array, points: Points, q: Orthonormal, total_norm: Array) -> A
     """
     xp = namespace(coef)
     terms = matvec(abs(q.in_powers), abs(q.z) + total_norm / len(points.y) ** 0.5)
-    if xp is np and np.all(terms <= HARMLESS_CANCELLATION * abs(coef)):
+    if xp is np and not np.any(terms > HARMLESS_CANCELLATION * abs(coef)):
         return coef  # most fits can skip the step, which would double their time
     ridge = 0 * coef if points.ridge is None else points.ridge
     inputs = coef, points.u, points.y, points.precision**2, ridge, q.in_powers

@@ -7,8 +7,7 @@ import numpy as np
 
 from jaxpoly._runtime.ops import namespace, stop_gradient, take
 from jaxpoly._solver.arithmetic import masked, norm, reciprocal, spread_out
-from jaxpoly._solver.long_series import is_long
-from jaxpoly._solver.points import Points
+from jaxpoly._solver.points import Points, is_long
 from jaxpoly._types import Array
 
 MOST_KEPT = 128  # points, which is enough to show a trend and keeps a fit small

@@ -3,13 +3,13 @@
 from typing import NamedTuple
 
 from jaxpoly._runtime.ops import barrier, dot, join, namespace, total
-from jaxpoly._solver import long_series
 from jaxpoly._solver.arithmetic import epsilon, extremes, norm, reciprocal
-from jaxpoly._solver.design import Design, orthonormal
+from jaxpoly._solver.design import Design
 from jaxpoly._solver.huber import huber
-from jaxpoly._solver.least_squares import coefficients, least_squares, representable
+from jaxpoly._solver.least_squares import coefficients, least_squares
 from jaxpoly._solver.newton import NewtonBasis
-from jaxpoly._solver.points import Points, Series, origin_for, prepare
+from jaxpoly._solver.orthonormal import orthonormal
+from jaxpoly._solver.points import Points, Series, is_long, origin_for, prepare
 from jaxpoly._solver.refine import refined
 from jaxpoly._solver.sigmas import Sigmas, sample_sigmas
 from jaxpoly._types import Array, abs
@@ -48,8 +48,8 @@ def summarise(powers: tuple[int, ...], robust: bool, refine: bool, series: Serie
     if robust:
         solution, noise_norm = huber(powers, points, solution)
     design, factors = solution.design, solution.factors
-    q, coef = orthonormal(design, factors), coefficients(solution)
-    if refine and not long_series.is_long(points):
+    q, coef = orthonormal(design, factors), coefficients(powers, solution)
+    if refine and not is_long(points):
         coef = refined(coef, points, q, total_norm)
 
     dof = points.used - len(powers)
@@ -66,7 +66,7 @@ def summarise(powers: tuple[int, ...], robust: bool, refine: bool, series: Serie
     residual_norm = norm(factors.residual[: len(design.target)])
     return Summary(
         ok=solution.ok,
-        coef=representable(powers, solution, coef),
+        coef=coef,
         origin=origin,
         basis=design.basis._replace(nodes=design.basis.nodes - (origin - points.origin)),
         in_newton=q.in_newton,

@@ -1,5 +1,6 @@
 """Which way each shape goes, and that every way gives the exact answer."""
 
+import itertools
 from unittest import mock
 
 import jax
@@ -10,7 +11,7 @@ from exact import exact
 from numpy.testing import assert_allclose, assert_array_less
 
 import jaxpoly as jp
-from jaxpoly._runtime import compiling
+from jaxpoly._runtime import batch, compiling
 
 pytestmark = pytest.mark.real_compiler
 
@@ -34,6 +35,17 @@ def test_a_large_batch_is_compiled_only_once_it_has_been_repeated(compilations):
         later = jp.solve(x, y, 2)
     assert len(compilations) == 1 and later.flags.writeable
     assert_allclose(later, first, atol=1e-13)
+
+
+@pytest.mark.parametrize("points, counts", [(7, [4700, 37_451, 80_001]), (9001, [4, 29, 61])])
+def test_one_program_serves_any_number_of_series_on_any_number_of_cores(
+    compilations, compile_at_once, monkeypatch, points, counts
+):
+    for count, cores in itertools.product(counts, [1, 3, 64]):
+        monkeypatch.setattr(batch, "cores", lambda cores=cores: cores)
+        x, slopes = np.random.default_rng(count).random((count, points)), np.arange(float(count))
+        assert_allclose(jp.solve(x, 1 + slopes[:, None] * x, 1)[:, 1], slopes, 1e-12, 1e-12)
+    assert len(compilations) == 1
 
 
 def test_small_work_is_never_compiled_however_often_it_is_repeated(compilations, compile_at_once):

@@ -12,9 +12,9 @@ from jax.lax import optimization_barrier
 from jaxpoly._runtime.loops import LONGEST_UNROLLED, Arrays, Stack, for_each, scan, stack, unrolling
 from jaxpoly._runtime.ops import join
 from jaxpoly._runtime.reduce import sums
-from jaxpoly._solver import qr
 from jaxpoly._solver.least_squares import least_squares
 from jaxpoly._solver.newton import basis_values
+from jaxpoly._solver.orthonormal import inverse_lengths, orthogonalise
 from jaxpoly._solver.points import Series, prepare
 from jaxpoly._types import Array
 
@@ -74,13 +74,13 @@ def by_solver(
         design, factors, determined, _ = least_squares(powers, prepare(series))
         basis = design.basis._replace(nodes=design.basis.nodes - origin)
         at_nodes = stack(basis_values(basis, nodes, root_weights)[powers[0] :])
-        coordinates = qr.orthogonalise(factors.r, at_nodes)
+        coordinates = orthogonalise(factors.r, at_nodes)
     z, points = factors.z, len(series.x)
     split: Callable[[Array], Stack] = tuple if isinstance(factors.q, tuple) else jnp.asarray
     return Expansion(
         residual=factors.residual[:points],
         z=split(join([z[:1] + design.offset, z[1:]])),
-        inverse_norms=split(qr.inverse_lengths(factors) ** 2),
+        inverse_norms=split(inverse_lengths(factors) ** 2),
         explained=split(z * z * factors.squared_norms),
         coordinates=split(coordinates),
         determined=split(jnp.cumsum(~determined, 0) == 0),

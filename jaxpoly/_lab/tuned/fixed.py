@@ -14,7 +14,7 @@ from jaxpoly._lab.findings import Findings
 from jaxpoly._lab.measure import Measure, mean_noise, measure, pieces
 from jaxpoly._lab.noise import noise_at
 from jaxpoly._lab.target import survey, values
-from jaxpoly._solver.newton import basis_values
+from jaxpoly._solver.orthonormal import values_at
 from jaxpoly._solver.points import Series
 from jaxpoly._solver.summary import summarise
 
@@ -109,7 +109,7 @@ def _solve(setup: Setup, series: Series) -> Solved:
     weights = 1.0 if series.sigma is None else np.asarray(fit.unit / series.sigma) ** 2
 
     def rows_at(x: np.ndarray) -> np.ndarray:
-        return np.dot(fit.in_newton.T, basis_values(fit.basis, x - fit.origin, np.ones(len(x))))
+        return values_at(fit.basis, fit.in_newton, x - fit.origin, np.ones(len(x)))
 
     return Solved(rows_at, np.asarray(fit.z), weights)
 

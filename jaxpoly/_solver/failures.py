@@ -1,0 +1,53 @@
+"""The two ways in which sound data can fail: x too close together, and sizes out of range."""
+
+import functools
+import math
+
+import numpy as np
+
+from jaxpoly._runtime.ops import largest, namespace, roll, shared, smallest
+from jaxpoly._solver.arithmetic import epsilon, finfo
+from jaxpoly._solver.newton import Leja
+from jaxpoly._types import Array, abs
+
+DISTINCT_EXPONENT = 0.8  # of epsilon, which makes 3e-13 in float64
+EXTREME = 1e100  # within this size and its reciprocal, float64 neither overflows nor underflows
+
+
+def distinct_nodes(leja: Leja, lowest: int) -> Array:
+    """For each ωₖ from `lowest` on, whether its node is a new x.
+
+    It is not if it repeats an earlier node but for rounding, as among 0.3, 1 and 0.1 + 0.2. That
+    shows as a distance far smaller than any between the earlier nodes.
+    """
+    nodes = leja.basis.nodes[lowest:]
+    # Adding this leaves only the entries [j, k] with j < k in a minimum over j.
+    only_earlier = shared(_infinite_lower_triangle(len(nodes)), nodes[0])
+    to_nearest = smallest(abs(nodes[:, None] - nodes) + only_earlier)  # infinite for k = 0
+    closest_so_far = roll(namespace(nodes).minimum.accumulate(to_nearest), 1)
+    distinct = to_nearest > epsilon(nodes) ** DISTINCT_EXPONENT * closest_so_far
+    return leja.nonzero[lowest:] & (distinct | (closest_so_far == math.inf))
+
+
+def representable(
+    powers: tuple[int, ...], coef: Array, ok: Array, in_powers: Array, z: Array
+) -> Array:
+    """`coef`, with NaN where the fit is not `ok`, or where one overflows or underflows.
+
+    A coefficient of 0 may be true, or an underflow. The size that it would typically have tells
+    which. That comes from the columns' coefficients `in_powers`, and from the fit's z.
+    """
+    xp, tiny, sizes = namespace(coef), finfo(coef.dtype).tiny, abs(coef)
+    ordinary = ok & (sizes > 1 / EXTREME) & (sizes < EXTREME) if xp is np else None
+    if ordinary is not None and np.count_nonzero(ordinary) == coef.size:
+        return coef  # the checks below would add a tenth to a small fit's time
+    scale, y_size = largest(abs(in_powers)), largest(abs(z))
+    too_small = (scale < tiny) | ((sizes < tiny) & (scale * y_size < tiny / epsilon(coef)))
+    is_fitted = shared(np.array([k in powers for k in range(len(coef))]), y_size)
+    underflows = is_fitted & too_small & (scale < 1) & (y_size > 0)
+    return xp.where(ok & xp.isfinite(coef) & ~underflows, coef, math.nan)
+
+
+@functools.cache
+def _infinite_lower_triangle(size: int) -> np.ndarray:
+    return np.tril(np.full((size, size), math.inf))
