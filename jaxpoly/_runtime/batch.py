@@ -52,7 +52,7 @@ def map_series(
 
     Args:
         xp: `numpy`, or `jax.numpy` if any array is JAX's.
-        rows: the arguments. In a batch, each array comes from `as_rows`.
+        rows: the arguments. In a batch, each array has a row for each series (see `as_rows`).
         batch: the shape of the batch, which every result gets as its leading axes. `()` means one
             series.
         terms: the number of columns that the function factorises, which sets its cost. Without it
@@ -103,7 +103,7 @@ def map_points(function: Callable, x: Array, *others: Array | None) -> Tree:
 
 
 def all_finite(*arrays: Array) -> bool:
-    """Whether NumPy arrays hold no NaN or infinity. Large ones are read side by side."""
+    """Whether NumPy arrays hold no NaN or infinity. Large ones get a thread each."""
 
     def is_finite(array: Array) -> bool:
         return np.count_nonzero(np.isfinite(array)) == array.size
@@ -166,45 +166,47 @@ def _compiled_parts(
 ) -> list | None:
     """The results of each call to a compiled program, or None if compiling does not pay yet.
 
-    The program has room for a fixed number of rows, and is told how many are filled. So one serves
+    The program takes a fixed number of rows, and is told how many are filled. So one serves
     any size of batch, and each core can be given the same work.
     """
     width = tiles.row_width(rows)
     if count * width <= SMALL_BATCH:
         return None
     tile = tiles.tile_size(rows)
-    room = max(COMPILED_TILE // max(width, terms**2), 2 * tile)  # a result may hold terms² numbers
+    widest = max(width, terms**2)  # a result may hold terms² numbers
+    capacity = max(COMPILED_TILE // widest, 2 * tile)
 
-    def with_room(array: Array) -> jax.ShapeDtypeStruct:
-        return jax.ShapeDtypeStruct((room if len(array) > 1 else 1, *array.shape[1:]), array.dtype)
+    def padded_shape(array: Array) -> jax.ShapeDtypeStruct:
+        length = capacity if len(array) > 1 else 1
+        return jax.ShapeDtypeStruct((length, *array.shape[1:]), array.dtype)
 
-    blanks = jax.tree.map(with_room, rows)
-    what = _in_tiles, (function, static, room), (blanks, np.array(0))
+    shapes = jax.tree.map(padded_shape, rows)
+    program_key = _in_tiles, (function, static, capacity), (shapes, np.array(0))
     nanoseconds = terms * (4 + terms / 2)  # for each number, as measured in NumPy on two cores
-    if not pays_to_compile(*what, seconds=count * width * nanoseconds * 1e-9):
+    if not pays_to_compile(*program_key, seconds=count * width * nanoseconds * 1e-9):
         return None
-    compiled = program(*what)
+    compiled = program(*program_key)
 
     def on_part(part: slice) -> Tree:
-        own = jax.tree.map(lambda a, b: _aligned(a if len(a) == 1 else a[part], b), rows, blanks)
+        own = jax.tree.map(lambda a, b: _aligned(a if len(a) == 1 else a[part], b), rows, shapes)
         filled = part.stop - part.start
         return jax.tree.map(lambda a: a[:filled], compiled(own, np.array(filled)))
 
-    calls = min(cores() * math.ceil(count / room / cores()), count // tile)
+    calls = min(cores() * math.ceil(count / capacity / cores()), count // tile)
     return in_threads(on_part, _evenly(count, calls))
 
 
-def _in_tiles(function: Callable, static: tuple, room: int, rows: Tree, filled: Array) -> Tree:
-    return tiles.in_tiles(functools.partial(function, *static), room, rows, filled)
+def _in_tiles(function: Callable, static: tuple, capacity: int, rows: Tree, filled: Array) -> Tree:
+    return tiles.in_tiles(functools.partial(function, *static), capacity, rows, filled)
 
 
-def _aligned(rows: np.ndarray, blank: jax.ShapeDtypeStruct) -> np.ndarray:
+def _aligned(rows: np.ndarray, padded: jax.ShapeDtypeStruct) -> np.ndarray:
     """An array that starts with these rows, and that XLA can use without a copy of its own.
 
     XLA would make that copy in another thread, which is a fifth slower overall.
     """
-    memory = np.empty(blank.size * rows.itemsize + ALIGNMENT, np.uint8)
-    array = np.ndarray(blank.shape, rows.dtype, memory, offset=-memory.ctypes.data % ALIGNMENT)
+    memory = np.empty(padded.size * rows.itemsize + ALIGNMENT, np.uint8)
+    array = np.ndarray(padded.shape, rows.dtype, memory, offset=-memory.ctypes.data % ALIGNMENT)
     array[: len(rows)] = rows
     return array
 

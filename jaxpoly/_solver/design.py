@@ -22,13 +22,13 @@ class Design(NamedTuple):
     columns: Stack  # (terms, points): each polynomial's values, times the precision
     in_newton: Array  # (terms, degree + 1): its coefficients in the Newton basis
     in_powers: Array  # (terms, degree + 1): its coefficients in powers of x
-    determined: Array  # (terms,): whether the data, or the ridge, can tell it from those before
+    determined: Array  # (terms,), or (1,) for all: whether it is independent of those before
     offset: Array  # a typical y, which is taken out first
     target: Array  # (points,): (y − offset) · precision
 
 
 def design_matrix(powers: tuple[int, ...], points: Points) -> Design:
-    """The columns are the Newton polynomials whose degrees are `powers`, where those will do."""
+    """For consecutive `powers` and at most one ridge, the columns are the Newton polynomials."""
     degree, lowest, ridge = max(powers, default=0), min(powers, default=0), points.ridge
     if len(powers) == degree + 1 - lowest and (ridge is None or len(ridge) == 1):
         leja = leja_basis(points.u, points.precision, degree, points.origin, ridge, lowest)
@@ -42,14 +42,15 @@ def design_matrix(powers: tuple[int, ...], points: Points) -> Design:
 
     # Taking out the y of the most precise point keeps every digit of a small signal on a large y.
     offset = take(points.y, leja.pivots[0]) * float(0 in powers)
-    if ridge is not None:  # one that outweighs a point may shrink the fit to far less than y
+    if ridge is not None:
+        # A strong ridge shrinks the fit to far less than y, so adding y back would lose its digits.
         offset *= ridge[0] <= 1
     target = (points.y - offset) * points.precision
     return Design(leja.basis, columns, in_newton, in_powers, determined, offset, target)
 
 
-def factorise(design: Design, ridge: Array | None) -> qr.QR:
-    """The QR factorisation of a design, to which a ridge adds a row for each coefficient.
+def factorise_with_ridge(design: Design, ridge: Array | None) -> qr.QR:
+    """The QR factorisation of a design. A ridge, if any, adds a row for each coefficient.
 
     Row j adds ridge[j] · coef[j]² to the loss. Its target is 0, except that row 0's is −offset,
     since the offset will be added to the constant.

@@ -8,7 +8,7 @@ Gaussian elimination mends both. It works on coefficients in the Newton basis of
 there nearly parallel polynomials differ by numbers that are small, but accurate.
 
 A polynomial is held as one row: its coefficients in that basis, and then those in powers of x.
-Its bounds are the sums that made those entries, but with no signs, and show how much has cancelled.
+Beside it goes a running error bound: the same sums with no signs, which show what has cancelled.
 """
 
 from typing import NamedTuple
@@ -24,8 +24,11 @@ from jaxpoly._solver.points import Points
 from jaxpoly._types import Array, abs
 
 # If more than this many powers are left out for each that is kept, elimination starts from the
-# powers. For 1, x and x²⁰ that keeps 15 digits, and starting from the Newton polynomials keeps 9.
-# For 1, x², x⁴, …, x¹² with an isolated x, it would keep none, and they keep 15.
+# powers, and otherwise from the Newton polynomials. Neither start suits every list:
+#
+#     digits kept                          from the powers   from the Newton polynomials
+#     1, x, x²⁰                            15                9
+#     1, x², x⁴, …, x¹², an isolated x     0                 15
 SPARSE = 2
 CANCELLED = 0.8  # a sum below epsilon to this power, times the size of its terms, is rounding
 
@@ -90,7 +93,7 @@ def _from_powers(
 
 
 def _weights(distinct: Array, root_ridge: Array) -> Array:
-    """For each entry of a row, the largest residual that it makes when it is 1."""
+    """The weight in the loss of each entry of a row: 1 for data, and √ridge for a penalty."""
     of_data = distinct.astype(root_ridge.dtype)
     return join([of_data, root_ridge + 0 * of_data])
 
@@ -104,8 +107,9 @@ def _under_ridge(omegas: Array, basis: NewtonBasis, origin: Array, weights: Arra
     nodes, gains = (origin + basis.nodes)[:, None], basis.gains[:, None]
 
     def step(state: Arrays, _: int) -> tuple[Arrays, Arrays]:
-        """Column i of the state is xʲ · ωₘ₊ᵢ."""
-        pivot, height = peak(abs(state[0][:, 0]) * weights)
+        """Here polynomials are columns, and column i is xʲ · ωₘ₊ᵢ. The bounds go beside them."""
+        current = state[0][:, 0]
+        pivot, height = peak(abs(current) * weights)
         state = tuple(columns / (height + (height == 0)) for columns in state)
         following = (
             xp.where((pivot >= size) | (height == 0), higher, xp.roll(columns, -1, 1))

@@ -1,4 +1,4 @@
-"""The two ways in which sound data can fail: x too close together, and sizes out of range."""
+"""The two ways in which valid data can fail: x too close together, and sizes out of range."""
 
 import functools
 import math
@@ -18,7 +18,8 @@ def distinct_nodes(leja: Leja, lowest: int) -> Array:
     """For each ωₖ from `lowest` on, whether its node is a new x.
 
     It is not if it repeats an earlier node but for rounding, as among 0.3, 1 and 0.1 + 0.2. That
-    shows as a distance far smaller than any between the earlier nodes.
+    shows as a distance far smaller than any between the earlier nodes. The second node has no such
+    distance to go by, so it need only differ from the first.
     """
     nodes = leja.basis.nodes[lowest:]
     # Adding this leaves only the entries [j, k] with j < k in a minimum over j.
@@ -44,6 +45,7 @@ def representable(
     scale, y_size = largest(abs(in_powers)), largest(abs(z))
     too_small = (scale < tiny) | ((sizes < tiny) & (scale * y_size < tiny / epsilon(coef)))
     is_fitted = shared(np.array([k in powers for k in range(len(coef))]), y_size)
+    # With a scale of 1 or more, a tiny coefficient only reflects a tiny y.
     underflows = is_fitted & too_small & (scale < 1) & (y_size > 0)
     return xp.where(ok & xp.isfinite(coef) & ~underflows, coef, math.nan)
 

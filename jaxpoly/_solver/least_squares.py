@@ -9,7 +9,7 @@ from typing import NamedTuple
 from jaxpoly._runtime.ops import join, vecmat
 from jaxpoly._solver import qr
 from jaxpoly._solver.arithmetic import epsilon
-from jaxpoly._solver.design import Design, design_matrix, factorise
+from jaxpoly._solver.design import Design, design_matrix, factorise_with_ridge
 from jaxpoly._solver.failures import representable
 from jaxpoly._solver.long_series import short_design
 from jaxpoly._solver.points import Points, Series, is_long, prepare
@@ -32,7 +32,7 @@ class Solution(NamedTuple):
 def least_squares(powers: tuple[int, ...], points: Points) -> Solution:
     """Fit the `powers` of x, which are in rising order."""
     design = short_design(powers, points) if is_long(points) else design_matrix(powers, points)
-    factors = factorise(design, points.ridge)
+    factors = factorise_with_ridge(design, points.ridge)
     # With no powers the fit is the zero polynomial, which needs no data.
     least = epsilon(points.y) ** DEPENDENT_EXPONENT if powers else 0.0
     determined = design.determined & (factors.squared_norms >= least) & (abs(factors.z) < math.inf)

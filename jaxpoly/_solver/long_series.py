@@ -13,7 +13,7 @@ import numpy as np
 from jaxpoly._runtime.batch import map_points
 from jaxpoly._runtime.loops import stack
 from jaxpoly._solver.arithmetic import epsilon, spread_out
-from jaxpoly._solver.design import Design, design_matrix, factorise
+from jaxpoly._solver.design import Design, design_matrix, factorise_with_ridge
 from jaxpoly._solver.newton import basis_values, leja_basis
 from jaxpoly._solver.orthonormal import orthonormal
 from jaxpoly._solver.points import Points
@@ -27,7 +27,7 @@ def short_design(powers: tuple[int, ...], points: Points) -> Design:
     """A design of `terms + 1` rows, whose columns are the sample's orthonormal polynomials."""
     sample = _sample(powers, points)
     design = design_matrix(powers, sample)
-    q = orthonormal(design, factorise(design, sample.ridge))
+    q = orthonormal(design, factorise_with_ridge(design, sample.ridge))
     height = max(points.y.max() - design.offset, design.offset - points.y.min()) or 1.0
 
     def gram_matrix(u: Array, y: Array, precision: Array) -> Array:

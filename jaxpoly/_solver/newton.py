@@ -2,7 +2,7 @@
 
 Its values at the data are the L of a pivoted LU factorisation of the Vandermonde matrix. So they
 are at most 1, and well conditioned on clustered, isolated or log-spaced x. Each is a product of
-differences of x, so nothing needs centring or scaling.
+differences of x, so x need not be mapped to [−1, 1].
 
 L. Reichel (1990), Newton interpolation at Leja points, BIT 30.
 G. Peters and J. H. Wilkinson (1970), The least squares problem and pseudo-inverses, Comput. J. 13.
@@ -20,7 +20,7 @@ class NewtonBasis(NamedTuple):
     """The polynomials ω₀ = 1 and ωₖ₊₁(u) = ωₖ(u) · (u − nodes[k]) · gains[k]."""
 
     nodes: Array  # (degree + 1,)
-    gains: Array  # (degree + 1,); the last node and the last gain are not used
+    gains: Array  # (degree + 1,): scale factors. The last node and the last gain are not used.
 
 
 class Leja(NamedTuple):
@@ -46,13 +46,14 @@ def leja_basis(
     Args:
         u: `(points,)`, which is x − origin.
         precision: `(points,)`, the factor on each point's residual.
-        ridge: `(1,)`. It penalises the Taylor coefficients at x = 0, so it acts as data there, and
-            where it outweighs the real data the node is x = 0.
+        ridge: `(1,)`. It pulls the polynomial and its derivatives towards 0 at x = 0, as data there
+            would. So where it outweighs the real data, the node is x = 0.
         lowest: the lowest power of x to be fitted. That many nodes come first at x = 0.
     """
     xp = namespace(u)
 
     def step(state: Arrays, k: int) -> tuple[Arrays, Arrays]:
+        """Scale ωₖ so that its largest value is 1, and pass on (u − node) · ωₖ, yet unscaled."""
         values, in_powers, last_gain = state
         pivot, height = peak(abs(values))
         node = stop_gradient(take(u, pivot))  # the fit is the same in any basis
@@ -65,7 +66,7 @@ def leja_basis(
         gain = 1 / where(height > 0, height, 1 / last_gain)  # a column of zeros has no scale
         values, in_powers = gain * values, gain * in_powers
         outputs = node, gain, values, in_powers, pivot, height > 0
-        in_powers = roll(in_powers, 1) - (origin + node) * in_powers  # times (u − node)
+        in_powers = roll(in_powers, 1) - (origin + node) * in_powers  # the roll multiplies by x
         return ((u - node) * values, in_powers, gain), outputs
 
     constant = shared(identity(degree + 1)[0], origin)  # ω₀ in powers of x

@@ -18,7 +18,7 @@ from jaxpoly._types import Array, Tree
 class Orthonormal(NamedTuple):
     """The qₖ scaled to length 1, and the fit's coefficients z in those.
 
-    Here each polynomial is a column, so that `in_powers @ z` is the fit in powers of x.
+    Each polynomial is a column, where a `Design` has rows. So `in_powers @ z` is the fit's `coef`.
     """
 
     in_newton: Array  # (degree + 1, terms): their coefficients in the Newton basis

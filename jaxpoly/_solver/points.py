@@ -13,7 +13,7 @@ from jaxpoly._solver.arithmetic import count, extremes, leading_bits, masked
 from jaxpoly._types import Array, abs
 
 FLOAT32_BITS = 24
-LONGEST_WHOLE = 2**15  # points; more would leave the cache
+MAX_UNTILED_POINTS = 2**15  # more would leave the cache
 
 
 @jax.tree_util.register_dataclass
@@ -35,11 +35,11 @@ class Points(NamedTuple):
 
     u: Array  # x − origin
     y: Array
-    precision: Array  # unit / sigma, which multiplies the residual. The greatest is 1.
+    precision: Array  # min(sigma) / sigma, the factor on each residual
     present: Array | None  # false at the gaps; None if the series is complete
     ridge: Array | None  # the caller's, times unit²
     origin: Array  # 0, unless there is an `x_low` and x is far from 0
-    unit: Array  # the least sigma
+    unit: Array  # min(sigma)
     used: Array  # the number of points that are not gaps
     valid: Array  # false if there is an infinite x or y, a sigma ≤ 0 or a ridge < 0
 
@@ -60,7 +60,8 @@ def is_complete(x: Array, y: Array, sigma: Array | None) -> bool:
 def prepare(series: Series) -> Points:
     """Find the gaps, and weigh the other points."""
     xp, x, y, sigma, ridge = namespace(series.x), series.x, series.y, series.sigma, series.ridge
-    one = shared(np.array(1.0), x[0])[()]  # times this, a number has an axis for any batch
+    # The number 1 in the series' dtype. `[()]` turns a 0-d array into a scalar, which is faster.
+    one = shared(np.array(1.0), x[0])[()]
     if series.complete:
         present, used, valid = None, (len(x) * one).astype(int), one > 0
     else:
@@ -86,7 +87,7 @@ def prepare(series: Series) -> Points:
 
     if ridge is not None:
         allowed = (ridge >= 0) & (ridge < math.inf)
-        ridge, valid = xp.where(allowed, ridge, 0.0) * unit**2, valid & allowed.all(0)
+        ridge, valid = xp.where(allowed, ridge, 0.0) * unit * unit, valid & allowed.all(0)
     return Points(u, y, precision, present, ridge, origin, unit, used, valid)
 
 
@@ -111,4 +112,5 @@ def has_free_constant(powers: tuple[int, ...], points: Points) -> Array | bool:
 
 def is_long(points: Points) -> bool:
     """Whether this is one NumPy series that is best taken a tile of points at a time."""
-    return isinstance(points.u, np.ndarray) and points.u.ndim == 1 and len(points.u) > LONGEST_WHOLE
+    u = points.u
+    return isinstance(u, np.ndarray) and u.ndim == 1 and len(u) > MAX_UNTILED_POINTS

@@ -48,9 +48,10 @@ def factorise(columns: Stack, y: Array, weights: Array | None = None) -> QR:
         residual = residual - with_y * inverse * q
         return (residual, later), (q, squared_norm, inverse, with_y, with_later)
 
-    (residual, _), (q, *numbers, with_later) = scan(step, (y, columns), len(columns))
-    squared_norms, inverses, with_y = map(stack, numbers)
-    r = upper_triangle(with_later, 0 * inverses[0]) * inverses[:, None]
+    (residual, _), outputs = scan(step, (y, columns), len(columns))
+    q, squared_norms, inverses, with_y, with_later = outputs
+    squared_norms, inverses, with_y = stack(squared_norms), stack(inverses), stack(with_y)
+    r = upper_triangle(with_later, zero=0 * inverses[0]) * inverses[:, None]
     return QR(q, r, squared_norms, with_y * inverses, residual)
 
 
