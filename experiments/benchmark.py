@@ -26,7 +26,7 @@ GROUPS = [
 PROCESSES = 3  # for each side of a row
 WARM_UP = 2.0  # seconds of repeating a call, which is enough for jaxpoly to compile it
 
-Group = Callable[[], Iterator[Case]]
+type Group = Callable[[], Iterator[Case]]
 
 
 class Times(NamedTuple):

@@ -39,7 +39,8 @@ def animate(y: np.ndarray, run: jp.Descent, optimum: np.ndarray) -> Animation:
 
 
 def figures() -> Iterator[tuple[str, Figure | Animation]]:
-    y, fresh = jp.predict(TRUTH, X) + 2 * np.random.default_rng(0).normal(size=(2, len(X)))
+    noise = 2 * np.random.default_rng(0).normal(size=(2, len(X)))
+    y, fresh = np.asarray(jp.predict(TRUTH, X)) + noise
     run, optimum = jp.descend(START, X, y, STEPS, lr=RATE), np.asarray(jp.solve(X, y, 3))
     least = float(jp.loss(optimum, X, y))
     print(

@@ -2,16 +2,16 @@
 
 import builtins
 from collections.abc import Callable
-from typing import Any, TypeAlias
+from typing import Any
 
 import jax
 import numpy as np
 
 # Whichever the caller passed.
-Array: TypeAlias = jax.Array | np.ndarray
+type Array = jax.Array | np.ndarray
 
 # Python's own `abs`. A type checker cannot tell what it makes of an `Array`.
 abs: Callable[[Any], Any] = builtins.abs
 
 # A pytree of arrays.
-Tree: TypeAlias = Any
+type Tree = Any

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 # Makes its data, and returns the call to time. Each side runs in a process of its own.
-Side = Callable[[], Callable[[], object]]
+type Side = Callable[[], Callable[[], object]]
 
 
 class Case(NamedTuple):

@@ -6,20 +6,17 @@ Each returns bias² and variance for degree 1, then for degree 4, on the textboo
 import functools
 import warnings
 from collections.abc import Callable
-from typing import TypeVar
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from numpy.polynomial import polynomial as P
 
-Values = TypeVar("Values", np.ndarray, jax.Array)
-
 GRID = np.arange(500) * 0.01
 DEGREES = (1, 4)
 
 
-def target(x: Values) -> Values:
+def target[Values: (np.ndarray, jax.Array)](x: Values) -> Values:
     return 1 / (1 + x)
 
 

@@ -4,6 +4,7 @@ import numbers
 from typing import NamedTuple
 
 import numpy as np
+lazy from scipy import special
 
 from jaxpoly._fitting import statistics
 from jaxpoly._solver import sigmas
@@ -41,8 +42,6 @@ def request(absolute_sigma: bool, level: object, kind: object, derived: bool) ->
 
 def band(wanted: Request, fit: Summary) -> Band:
     """The quantile is Student's, or the normal's if sigma is absolute."""
-    from scipy import special  # slow to import, and needed only here
-
     absolute, level, kind = wanted
     s, known = statistics.unit_noise(absolute, fit)
     dof, tail = np.inf if absolute else fit.dof, (1 + level) / 2

@@ -147,7 +147,7 @@ class Fit:
         found = at_each(bands.bounds, (wanted,), in_numpy(self._summary), at, *more)
         return evaluation.like_the_caller(found, self.coef, given.values)
 
-    def deriv(self, m: int = 1) -> "Fit":
+    def deriv(self, m: int = 1) -> Fit:
         """The m-th derivative by x, with its uncertainties. On dates it is per day.
 
         >>> import jaxpoly as jp
@@ -163,7 +163,7 @@ class Fit:
             )
         return Fit(summary, settings)
 
-    def integ(self, m: int = 1, lbnd: ArrayLike = 0.0) -> "Fit":
+    def integ(self, m: int = 1, lbnd: ArrayLike = 0.0) -> Fit:
         """The integral from `lbnd` to x, taken m times, with its uncertainties.
 
         An `lbnd` too far from the data raises `ValueError`: the area up to them would be so large
@@ -243,10 +243,10 @@ class Fit:
     def __bool__(self) -> bool:
         return True
 
-    def __iter__(self) -> Iterator["Fit"]:
+    def __iter__(self) -> Iterator[Fit]:
         return (self[k] for k in range(len(self)))
 
-    def __getitem__(self, index: object) -> "Fit":
+    def __getitem__(self, index: object) -> Fit:
         """Some of a batch's fits."""
         len(self)
         parts, rank = index if isinstance(index, tuple) else (index,), self.ok.ndim
@@ -275,7 +275,7 @@ class Fit:
         return (self._summary,), self._settings
 
     @classmethod
-    def tree_unflatten(cls, settings: storage.Settings, children: tuple[Summary]) -> "Fit":
+    def tree_unflatten(cls, settings: storage.Settings, children: tuple[Summary]) -> Fit:
         return cls(*children, settings)
 
 

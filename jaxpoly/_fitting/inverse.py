@@ -48,7 +48,7 @@ def read_backwards(
     found = Inverse._make(
         a.reshape(shape)[()] for a in map_series(np, _invert, (wanted,), args, (count,))
     )
-    if not shape and np.isnan(found.x) and fit.ok and not np.isnan(y):
+    if not shape and math.isnan(found.x) and fit.ok and not np.isnan(y):
         places = map_series(np, _crossings, (), args, (1,)).ravel() + fit.origin
         raise ValueError(_no_single_answer(float(y), places[~np.isnan(places)], ends, epoch))
     return found if epoch is None else Inverse._make(dates.dates_after(epoch, a) for a in found)

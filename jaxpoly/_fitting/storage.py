@@ -38,7 +38,7 @@ STORED_AS = {
     **{"residual_norm": "misfit", "noise_norm": "scatter", "total_norm": "variation"},
 }
 
-Plain = dict[str, np.ndarray]
+type Plain = dict[str, np.ndarray]
 
 
 class Settings(NamedTuple):
@@ -75,7 +75,7 @@ def from_plain(data: Plain, source: str) -> tuple[Summary, Settings]:
         version = header["version"] if header["format"] == FORMAT else None
         if version == VERSION:
             return _version_1(header, data)
-    except (KeyError, TypeError, ValueError):
+    except KeyError, TypeError, ValueError:
         version = None
     if isinstance(version, int) and version > VERSION:
         raise ValueError(
@@ -110,7 +110,7 @@ def read(path: str | os.PathLike) -> Plain:
             with zipfile.ZipFile(file) as archive:
                 members = [m for m in archive.infolist() if m.compress_type == zipfile.ZIP_STORED]
                 return {Path(m.filename).stem: _array(archive.read(m)) for m in members}
-        except (zipfile.BadZipFile, ValueError, EOFError, OSError, RuntimeError, MemoryError):
+        except zipfile.BadZipFile, ValueError, EOFError, OSError, RuntimeError, MemoryError:
             return {}
 
 

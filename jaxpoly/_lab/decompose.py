@@ -109,7 +109,7 @@ def polynomials(
 ) -> list[Model]:
     fits = [learners.polynomial(degree, ridge=ridge, intercept=intercept) for degree in degrees]
     fits = [dataclasses.replace(fit, _sigma=sigma) for fit in fits]  # type: ignore[type-var]
-    return list(map(Model, degree_labels(degrees), fits))
+    return list(map(Model, degree_labels(degrees), fits, strict=True))
 
 
 def _in_general(setup: Setup, progress: Progress | None) -> Findings:

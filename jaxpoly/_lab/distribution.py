@@ -25,9 +25,9 @@ class Distribution(NamedTuple):
     @property
     def domain(self) -> tuple[float, float]:
         """Its support if that is bounded, and otherwise nearly all of it."""
-        lo, hi = self.below(np.zeros(())), self.above(np.zeros(()))
+        lo, hi = float(self.below(np.zeros(()))), float(self.above(np.zeros(())))
         if self.chance is None and np.isfinite([lo, hi]).all():
-            return float(lo), float(hi)
+            return lo, hi
         return float(self.below(np.array(SHOWN_TAIL))), float(self.above(np.array(SHOWN_TAIL)))
 
 
@@ -40,7 +40,7 @@ def as_distribution(design: object) -> Distribution | None:
         with warnings.catch_warnings(action="ignore"):
             found = _frozen(design, methods) if "rvs" in methods else _modern(design, methods)
             median = found.below(np.array(0.5))
-    except (KeyError, TypeError):
+    except KeyError, TypeError:
         median = np.array(np.nan)
     if np.ndim(median) or not np.isfinite(median):
         raise ValueError(

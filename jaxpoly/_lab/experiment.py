@@ -3,7 +3,7 @@
 import itertools
 import math
 from collections.abc import Callable, Iterable, Mapping
-from typing import NamedTuple, TypeAlias, TypedDict
+from typing import NamedTuple, TypedDict
 
 import jax
 import numpy as np
@@ -30,10 +30,10 @@ DEGREES = (1, 4)
 DEGREE_TRIALS = 100_000
 MODEL_TRIALS = 2000
 
-Curve: TypeAlias = str | float | Callable
-Degrees: TypeAlias = int | Iterable[int]
-Models: TypeAlias = Mapping  # from labels of any kind to learners
-Design: TypeAlias = str | ArrayLike | SciPyDistribution
+type Curve = str | float | Callable
+type Degrees = int | Iterable[int]
+type Models = Mapping  # from labels of any kind to learners
+type Design = str | ArrayLike | SciPyDistribution
 
 
 class Options(TypedDict, total=False):

@@ -15,7 +15,7 @@ from numpy.polynomial import legendre
 
 from jaxpoly._text.numbers import exactly
 
-Curve = Callable[[np.ndarray], np.ndarray]
+type Curve = Callable[[np.ndarray], np.ndarray]
 
 EPS = float(np.finfo(float).eps)
 ORDER = 16  # of the polynomial on a panel; a Lobatto rule has the ends, so no jump slips between
@@ -56,7 +56,7 @@ class _Panels(NamedTuple):
     def width(self) -> np.ndarray:
         return self.x[-1] - self.x[0]
 
-    def only(self, which: np.ndarray) -> "_Panels":
+    def only(self, which: np.ndarray) -> _Panels:
         return _Panels._make(field[..., which] for field in self)
 
 

@@ -120,8 +120,8 @@ class Sweep(Sequence[Decomposition]):
     @overload
     def __getitem__(self, index: int) -> Decomposition: ...
     @overload
-    def __getitem__(self, index: slice) -> "Sweep": ...
-    def __getitem__(self, index: int | slice) -> "Decomposition | Sweep":
+    def __getitem__(self, index: slice) -> Sweep: ...
+    def __getitem__(self, index: int | slice) -> Decomposition | Sweep:
         return Sweep(self.results[index]) if isinstance(index, slice) else self.results[index]
 
     def __len__(self) -> int:

@@ -6,10 +6,12 @@ import textwrap
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
+lazy from tabulate import tabulate
+
 from jaxpoly._lab.record import Record, level
 from jaxpoly._text.numbers import duration, rounded, significant, with_error
 
-Row = dict[str, Any]
+type Row = dict[str, Any]
 
 WIDTH = 100
 NAMES = {"degree": "degree", "label": "model", "points": "points", "ridge": "ridge"}
@@ -44,8 +46,6 @@ class Report(NamedTuple):
         return f'<div class="tex2jax_ignore mathjax_ignore">{"".join(parts)}</div>'
 
     def grid(self, form: str = "simple") -> str:
-        from tabulate import tabulate  # slow to import, and needed only here
-
         return str(tabulate(self.columns, "keys", form, disable_numparse=True))
 
 

@@ -125,7 +125,7 @@ def _on_each(function: Callable, x: np.ndarray) -> np.ndarray:
     return np.array([function(point) for point in x])
 
 
-Target = Formula | Function | HostFunction
+type Target = Formula | Function | HostFunction
 
 
 def as_target(target: object, name: str = "target") -> Target:

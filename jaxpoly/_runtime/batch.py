@@ -106,7 +106,7 @@ def all_finite(*arrays: Array) -> bool:
     """Whether NumPy arrays hold no NaN or infinity. Large ones get a thread each."""
 
     def is_finite(array: Array) -> bool:
-        return np.count_nonzero(np.isfinite(array)) == array.size
+        return np.count_nonzero(np.isfinite(np.asarray(array))) == array.size
 
     if min([array.size for array in arrays]) < COMPILED_TILE:
         return all(map(is_finite, arrays))

@@ -6,7 +6,7 @@ import numpy as np
 
 from jaxpoly._runtime.arrays import is_instance, unwrapped
 
-Labelled = Any  # we accept these packages' objects without importing them
+type Labelled = Any  # we accept these packages' objects without importing them
 
 UNLABELLED = {np.ndarray, list, float, type(None)}
 BY_POSITION = "or pass .to_numpy() to pair them by position"

@@ -2,7 +2,6 @@
 
 import contextlib
 import contextvars
-import itertools
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -15,11 +14,11 @@ from jaxpoly._runtime import reduce
 from jaxpoly._runtime.ops import barrier, dot, namespace, shared
 from jaxpoly._types import Array, Tree
 
-Arrays = tuple[Array, ...]
+type Arrays = tuple[Array, ...]
 
 # Arrays of one shape, indexed by k. A Python loop keeps them in a tuple, since copying them into
 # one array would be a third of the work. `lax.scan` keeps them in an array.
-Stack = Any
+type Stack = Any
 
 LONGEST_UNROLLED = 12  # steps; each is compiled on its own, at about 60 ms
 
@@ -67,7 +66,7 @@ def stack(rows: Stack) -> Array:
 def for_each(function: Callable, *stacks: Stack) -> Stack:
     """A function of each row of some stacks."""
     if isinstance(stacks[0], (tuple, np.ndarray)):
-        return tuple(map(function, *stacks))
+        return tuple(map(function, *stacks, strict=True))
     return jax.vmap(function)(*stacks)
 
 
@@ -80,7 +79,7 @@ def dots(vector: Array, a: Array, b: Array, rows: Stack) -> tuple[Array, Array, 
     # XLA takes a few in one sweep, a quarter faster. With many, it would not vectorise the loop.
     terms = jnp.broadcast_arrays(*[vector * other for other in (a, b, *rows)])
     sweeps = (reduce.sums(*terms[k : k + 4], axis=0) for k in range(0, len(terms), 4))
-    with_a, with_b, *with_rows = itertools.chain(*sweeps)
+    with_a, with_b, *with_rows = [*sweep for sweep in sweeps]
     return with_a, with_b, tuple(with_rows)
 
 
@@ -105,7 +104,7 @@ def upper_triangle(rows: Stack, zero: Array) -> Array:
     size = len(rows)
     if not isinstance(rows, tuple):
         return rows * shared(np.tri(size, k=-1).T, zero)
-    entries = stack(sum(((zero,) * (size - len(row)) + row for row in rows), ()))
+    entries = stack(tuple(*((zero,) * (size - len(row)) + row) for row in rows))
     return entries.reshape(size, size, *entries.shape[1:])
 
 
@@ -141,7 +140,7 @@ def _as_after_a_step(step: Callable, state: Arrays) -> Arrays:
     """Broadcast the first state to the types of the later ones, as `lax.scan` requires."""
     for _ in state:  # one part may pass its type on to another at each step
         types = jax.make_jaxpr(step)(state, jnp.array(0)).out_avals
-        state = tuple(map(broadcast_to_type, state, types))
+        state = tuple(map(broadcast_to_type, state, types, strict=False))
     return state
 
 

@@ -134,7 +134,7 @@ def vecmat(vector: Array, matrix: Array) -> Array:
         return matvec(matrix.swapaxes(0, 1), vector)
     if len(vector) > FEW_TERMS:
         return total(vector[:, None] * matrix)
-    return functools.reduce(operator.add, map(operator.mul, vector, matrix))
+    return functools.reduce(operator.add, map(operator.mul, vector, matrix, strict=True))
 
 
 def matmul(left: Array, right: Array) -> Array:

@@ -10,6 +10,7 @@ from collections.abc import Sequence
 
 import jax
 import numpy as np
+lazy from jax._src.distributed import global_state
 
 from jaxpoly._runtime.forks import require_jax
 from jaxpoly._runtime.threads import in_background
@@ -23,8 +24,6 @@ def gather(arrays: Sequence[np.ndarray]) -> list[Sequence[np.ndarray]]:
     """Every process's arrays, in the order of the processes. All must call this together."""
     if jax.process_count() == 1:
         return [arrays]
-    from jax._src.distributed import global_state
-
     store, name = global_state.client, f"jaxpoly/{next(_exchanges)}"
     assert store is not None
     store.key_value_set_bytes(

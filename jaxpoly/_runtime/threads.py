@@ -5,26 +5,20 @@ import functools
 import os
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import TypeVar
 
-Item = TypeVar("Item")
-Result = TypeVar("Result")
+lazy import joblib
 
 # NumPy takes the GIL between its operations, so more threads than this would only wait for it.
-NUMPY_THREADS = min(
-    len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1, 4
-)
+NUMPY_THREADS = min(os.process_cpu_count() or 1, 4)
 
 
 @functools.cache
 def cores() -> int:
     """How many cores this process may use, which a container's quota can limit."""
-    import joblib  # takes 30 ms, which work that stays in NumPy is spared
-
     return joblib.cpu_count()
 
 
-def in_threads(
+def in_threads[Item, Result](
     function: Callable[[Item], Result], items: Sequence[Item], threads: int | None = None
 ) -> list[Result]:
     """`function` of each item, by default on every core.
@@ -59,7 +53,7 @@ def slices(count: int, size: int) -> list[slice]:
     return [slice(first, first + size) for first in range(0, count, size)]
 
 
-def in_background(
+def in_background[Result](
     function: Callable[[], Result], meanwhile: Callable[[], object] = object
 ) -> Result:
     """Call a function in a new thread and wait.

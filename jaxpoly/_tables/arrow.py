@@ -5,19 +5,18 @@ longer than reading a million rows. These go through the buffers instead.
 """
 
 from collections.abc import Iterable
-from typing import TypeAlias
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-Strings: TypeAlias = pa.StringArray
+type Strings = pa.StringArray
 
 
 def cut(text: bytes, offsets: np.ndarray) -> Strings:
     """The pieces of UTF-8 text between each offset and the next, with no copy."""
     buffers = pa.py_buffer(offsets.astype(np.int32)), pa.py_buffer(text)
-    return Strings.from_buffers(len(offsets) - 1, *buffers)
+    return pa.StringArray.from_buffers(len(offsets) - 1, *buffers)
 
 
 def strings(texts: Iterable[str]) -> Strings:

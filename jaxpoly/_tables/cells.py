@@ -66,7 +66,7 @@ class Column(NamedTuple):
     lines: np.ndarray
     cells: Strings
 
-    def take(self, which: np.ndarray) -> "Column":
+    def take(self, which: np.ndarray) -> Column:
         return Column(self.name, self.lines[which], arrow.take(self.cells, which))
 
     def cell(self, index: int | np.integer) -> str:

@@ -4,7 +4,7 @@ import contextlib
 import re
 from collections.abc import Callable
 from datetime import UTC, date, datetime
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -27,8 +27,6 @@ _CLOCK = re.compile(
     r"(?P<zone>z|(?:utc|gmt)?(?:(?P<sign>[-+])(?P<hours>\d\d?):?(?P<minutes>[0-5]\d)?)?)",
     re.IGNORECASE,
 )
-S = TypeVar("S")
-T = TypeVar("T")
 
 
 class Dates(NamedTuple):
@@ -137,7 +135,7 @@ def _read_parts(column: Column, order: str | None) -> Dates:
     return Dates(midnights[which_day] + since_midnight[which_clock], bool(has_zone[0]), order)
 
 
-def _each(
+def _each[S, T](
     parse: Callable[[S], T], items: list[S], which: np.ndarray, column: Column, how: str
 ) -> list[T]:
     """Parse the different items of a column. `which` says which of them each row has."""
@@ -145,7 +143,7 @@ def _each(
     for index, item in enumerate(items):
         try:
             parsed.append(parse(item))
-        except (ValueError, OverflowError, re.error):
+        except ValueError, OverflowError, re.error:
             row = (which == index).argmax()
             raise ValueError(
                 f"{column.locate(row)} is not a valid date{how}: give its format, such as --dates "

@@ -42,7 +42,7 @@ def list_fields(shape: Shape, names: Labels | None, block: list[Labels]) -> list
     fields = []
     for number, positions in enumerate(groups, 1):
         name = " ".join(names.at(positions)) if names else ""
-        labels = [label for row in block for label in row.at(positions)]
+        labels = [*row.at(positions) for row in block]
         fields.append(Field(name or f"column {number}", positions, bool(name), labels))
     return fields
 

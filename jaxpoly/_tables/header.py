@@ -50,7 +50,7 @@ class Labels(NamedTuple):
         units = [bool(_UNIT.fullmatch(cell)) for cell in cells]
         alike = np.logical_or(units, [len(cell) <= LONGEST_ABBREVIATION for cell in cells])
         variables = [len(cell) == 1 and cell.isalpha() for cell in cells] & ~np.array(units, bool)
-        return any(units) and alike.mean() >= LEAST_SHARE_OF_UNITS and not variables.any()
+        return any(units) and float(alike.mean()) >= LEAST_SHARE_OF_UNITS and not variables.any()
 
 
 def labels_above(text: Sample, end: int, data: Sample, shape: Shape) -> list[Labels]:

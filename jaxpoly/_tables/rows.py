@@ -23,7 +23,7 @@ class Lines(NamedTuple):
     numbers: np.ndarray  # from 1, as an editor counts them
     text: Strings
 
-    def take(self, which: np.ndarray) -> "Lines":
+    def take(self, which: np.ndarray) -> Lines:
         return Lines(self.numbers[which], arrow.take(self.text, which))
 
 
@@ -35,7 +35,7 @@ class Rows(NamedTuple):
     widths: np.ndarray
     cells: Strings
 
-    def take(self, which: np.ndarray | slice) -> "Rows":
+    def take(self, which: np.ndarray | slice) -> Rows:
         return Rows(self.lines[which], self.starts[which], self.widths[which], self.cells)
 
     def raw(self, index: int) -> Strings:

@@ -51,7 +51,7 @@ def find_shape(sample: Sample, has_header: bool) -> Shape:
     return Shape(
         anchor=anchor,
         is_data=is_data,
-        width=max(sample.filled_widths[typical].max(), numeric[-1] + 1),
+        width=int(max(sample.filled_widths[typical].max(), numeric[-1] + 1)),
         widest=sample.filled_widths[below].max(),
         numeric=numeric,
         filled=np.flatnonzero((sample.kinds[table] != Kind.EMPTY).any(axis=0)),

@@ -4,7 +4,10 @@ import os
 import sys
 from typing import NamedTuple
 
+lazy import chardet
+
 from jaxpoly._tables.options import Options
+lazy from jaxpoly._tables import workbook
 
 MAX_BYTES = 2**30
 PIECE = 2**22  # bytes; a read reserves all that it asks for
@@ -56,8 +59,6 @@ def _read_bytes(name: str) -> bytes:
 
 
 def _decode(data: bytes, name: str, encoding: str | None) -> str:
-    import chardet
-
     cure = "name its encoding with --encoding, or save it as CSV in UTF-8"
     if encoding is None:
         found = chardet.detect(
@@ -75,8 +76,6 @@ def _decode(data: bytes, name: str, encoding: str | None) -> str:
 
 
 def _from_workbook(data: bytes, name: str, options: Options) -> str:
-    from jaxpoly._tables import workbook  # most files are text
-
     try:
         _check_size(f"{name}, unpacked,", workbook.unpacked_size(data))
         return workbook.sheet_as_csv(data, options.sheet, options.decimal or ".")

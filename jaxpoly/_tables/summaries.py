@@ -14,7 +14,7 @@ from jaxpoly._text.numbers import last_digit
 EXACT = 1e-9
 ROUNDED_SUM = 0.01  # the most that rounding a published total, and its parts, may explain
 
-Test = Callable[[float, np.ndarray], bool]  # whether a value is some statistic of the parts
+type Test = Callable[[float, np.ndarray], bool]  # whether a value is some statistic of the parts
 
 
 def is_sum(value: float, parts: np.ndarray) -> bool:

@@ -20,7 +20,7 @@ FEWEST_PARTS = 3  # 1 + 2 = 3 is no evidence
 PROPORTIONAL = 0.1  # y is, if no more than this much of it is not explained by a multiple of x
 MOST_GROUPS = 100  # that a subtotal is tried against
 
-Grouping = Callable[[int, bool], Iterator[np.ndarray]]
+type Grouping = Callable[[int, bool], Iterator[np.ndarray]]
 
 
 class _Numbers:
@@ -70,7 +70,7 @@ def labelled_summaries(
     x, y = values = [numbers.read(position) for position in positions]
     is_data = ~np.isnan(y)
     is_data[indices] = False
-    labels = summaries.in_context(labels, foot=np.flatnonzero(is_data).max(initial=-1) + 1)
+    labels = summaries.in_context(labels, foot=int(np.flatnonzero(is_data).max(initial=-1)) + 1)
 
     def parts_of(row: int, groups: Grouping) -> np.ndarray | None:
         label = labels[row]
@@ -122,7 +122,8 @@ def unlabelled_total(
         if not is_full or not _agrees(is_total, [x, y], row, others):
             continue
         own, parts = np.array([x[row], y[row]]), np.nan_to_num([x[others], y[others]])
-        sums = np.array([*map(is_sum, own, parts)]) & (np.count_nonzero(parts, 1) >= FEWEST_PARTS)
+        has_parts = np.count_nonzero(parts, 1) >= FEWEST_PARTS
+        sums = np.array([*map(is_sum, own, parts, strict=True)]) & has_parts
         is_large = (sums & _stands_out([x, y], row, others)).any()
         is_exact = sums.all() and np.allclose(parts.sum(1), own, EXACT, 0)
         may_be_chance = _is_proportional(own, parts)

@@ -14,7 +14,7 @@ from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
 LARGEST_SPARSE = 10**7  # cells in that rectangle, unless one in `SPARSE` of them is filled
 SPARSE = 20
 
-Cells = Sequence[Sequence[object]]
+type Cells = Sequence[Sequence[object]]
 
 
 def unpacked_size(data: bytes) -> int:
@@ -93,7 +93,7 @@ def _sheet_xml(data: bytes, title: str) -> bytes:
         links = ElementTree.fromstring(archive.read("xl/_rels/workbook.xml.rels"))
         target = next(link.attrib["Target"] for link in links if link.get("Id") == key)
         return archive.read(str(PurePosixPath("/xl", target))[1:])
-    except (zipfile.BadZipFile, KeyError, StopIteration, ElementTree.ParseError):
+    except zipfile.BadZipFile, KeyError, StopIteration, ElementTree.ParseError:
         return b""
 
 

@@ -62,7 +62,7 @@ def equation(fit: Fitted) -> Equation:
 
     def shortest(coef: Array, variable: np.ndarray, most: int) -> list[str] | None:
         for digits in range(FEWEST_DIGITS, most + 1):
-            texts = [significant(c, digits) for c in coef]
+            texts = [significant(c, digits) for c in coef.tolist()]
             if _follows(np.array(texts, float), variable, curve, tolerance):
                 return texts
         return None
@@ -76,7 +76,7 @@ def equation(fit: Fitted) -> Equation:
     texts = shortest(coef, (x - origin) / unit, ALL_DIGITS)
     if not texts and (plain := shortest(fit.coef, x, ALL_DIGITS)):
         return Equation(0.0, 1.0, plain, fit.stderr)
-    in_full = [significant(c, ALL_DIGITS) for c in coef]
+    in_full = [significant(c, ALL_DIGITS) for c in coef.tolist()]
     return Equation(origin, unit, texts or in_full, stderr, faithful=texts is not None)
 
 
@@ -100,7 +100,7 @@ def describe(fit: Fitted, x_name: str = "x", y_name: str = "y", goodness: bool =
         lines.append(f"where x = {x_name}")
     left, right = len(powers[-1]), max(map(len, texts))
     for k in used:
-        error = "" if np.isnan(stderr[k]) else f" ± {significant(float(stderr[k]))}"
+        error = "" if math.isnan(stderr[k]) else f" ± {significant(float(stderr[k]))}"
         lines.append(f"  {powers[k] or '1':<{left}}  {texts[k]:>{right}}{error}")
     return "\n".join(lines + _goodness(fit) if goodness else lines)
 
@@ -126,11 +126,11 @@ def as_polynomial(fit: Fitted) -> Polynomial:
 
 def _goodness(fit: Fitted) -> list[str]:
     scatter = "no degree of freedom is left to estimate the scatter"
-    if not np.isnan(fit.residual_sd):
+    if not math.isnan(fit.residual_sd):
         name = "robust residual sd" if fit.robust else "residual sd"
         sd, dof = significant(float(fit.residual_sd), 4), significant(float(fit.dof), 10)
         scatter = f"{name} {sd} on {dof} degrees of freedom"
-    share = "" if np.isnan(fit.r_squared) else f"R² = {near_one(float(fit.r_squared))}, "
+    share = "" if math.isnan(fit.r_squared) else f"R² = {near_one(float(fit.r_squared))}, "
     return [scatter, f"{share}χ² = {significant(float(fit.chi2), 4)}"]
 
 

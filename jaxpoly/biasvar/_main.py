@@ -7,6 +7,7 @@ import sys
 from collections.abc import Iterator
 
 import jax
+lazy from tqdm import tqdm
 
 from jaxpoly._command import as_json
 from jaxpoly._lab import table
@@ -18,12 +19,13 @@ from jaxpoly._lab.sweep import combinations
 from jaxpoly._text.numbers import exactly
 from jaxpoly.biasvar._cluster import join
 from jaxpoly.biasvar._options import options
+lazy from jaxpoly import plot
 
 SHARED = "target degrees domain points trials noise ridge intercept design sampler seed dtype"
 MOST_PANELS = 3  # of degrees drawn along x; more make a sweep
 MOST_SWEEP_PANELS = 12
 
-Results = dict[tuple[float, ...], Sweep]  # by test points; none means the whole domain
+type Results = dict[tuple[float, ...], Sweep]  # by test points; none means the whole domain
 
 
 def main(argv: list[str]) -> None:
@@ -47,8 +49,6 @@ def main(argv: list[str]) -> None:
         return
     print(_json(args, results) if args.json else _text(args, results))
     if args.plot:
-        from jaxpoly import plot
-
         overall = results[chosen]
         is_sweep = len(overall) > 1 or len(args.degrees) > MOST_PANELS
         figure = plot.tradeoff(overall) if is_sweep else plot.decomposition(overall[0])
@@ -65,8 +65,6 @@ def _progress(trials: int) -> Iterator[Progress | None]:
     if not sys.stderr.isatty() or jax.process_index():
         yield None
         return
-    from tqdm import tqdm
-
     with tqdm(total=trials, unit=" datasets", unit_scale=True, delay=1.5, leave=False) as bar:
         yield bar.update
 

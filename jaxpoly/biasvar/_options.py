@@ -56,7 +56,7 @@ def options(argv: list[str]) -> argparse.Namespace:
 
     args = parser.parse_args(argv)
     for name in "degrees", "points", "ridge", "noise", "at":
-        setattr(args, name, list(dict.fromkeys(sum(getattr(args, name), []))))
+        setattr(args, name, list(dict.fromkeys(*given for given in getattr(args, name))))
     if len(args.points) * len(args.ridge) * len(args.noise) * (1 + len(args.at)) > MAX_LIST:
         raise ValueError(
             f"a sweep is limited to {MAX_LIST} combinations of points, ridge, noise and x"
@@ -69,8 +69,8 @@ def real(text: str) -> float:
     with contextlib.suppress(ValueError):
         return float(text)
     with contextlib.suppress(ValueError):
-        if np.isfinite(value := parse(text)(np, np.array(np.nan))):
-            return float(value)
+        if np.isfinite(value := float(parse(text)(np, np.array(np.nan)))):
+            return value
     raise argparse.ArgumentTypeError(f"{text!r} is not a number")
 
 

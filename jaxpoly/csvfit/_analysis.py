@@ -99,6 +99,6 @@ def _read_number(option: str, text: str, kind: str = "a number") -> Decimal:
     try:
         if np.isfinite(float(number := Decimal(text))):
             return number
-    except (InvalidOperation, ValueError):
+    except InvalidOperation, ValueError:
         pass
     raise ValueError(f"{option}: {text!r} is not {kind}")

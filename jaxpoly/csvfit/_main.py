@@ -10,6 +10,7 @@ from jaxpoly.csvfit._analysis import Analysis, analyse
 from jaxpoly.csvfit._json import as_object
 from jaxpoly.csvfit._options import parse, reading_options
 from jaxpoly.csvfit._report import as_text, x_name
+lazy from jaxpoly import plot
 
 
 def main(argv: list[str]) -> None:
@@ -32,8 +33,6 @@ def main(argv: list[str]) -> None:
 
 
 def _draw(analysis: Analysis, path: Path) -> None:
-    from jaxpoly import plot  # matplotlib is slow to import
-
     table, name = analysis.table, x_name(analysis)
     if table.dates:
         name = f"{table.names[0]} (UTC)" if table.dates.in_utc else table.names[0]

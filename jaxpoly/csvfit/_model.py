@@ -15,11 +15,11 @@ class Points(NamedTuple):
     y: np.ndarray
     sigma: np.ndarray | None
 
-    def take(self, which: np.ndarray) -> "Points":
+    def take(self, which: np.ndarray) -> Points:
         sigma = None if self.sigma is None else self.sigma[which]
         return Points(self.x[which], self.y[which], sigma)
 
-    def without(self, rows: np.ndarray) -> "Points":
+    def without(self, rows: np.ndarray) -> Points:
         return self.take(np.delete(np.arange(len(self.x)), rows)) if len(rows) else self
 
     def residuals(self, fit: jp.Fit) -> np.ndarray:

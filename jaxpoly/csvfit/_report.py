@@ -3,6 +3,7 @@
 import math
 
 import numpy as np
+lazy from tabulate import tabulate
 
 from jaxpoly._fitting.selection import Comparison
 from jaxpoly._solver.leave_one_out import Scores
@@ -95,7 +96,7 @@ def _degrees(comparison: Comparison) -> str:
         list(map(str, validation.degrees)),
         [
             with_error(mse, error) if mse < math.inf else "cannot be validated"
-            for mse, error in zip(validation.mse, validation.mse_se, strict=True)
+            for mse, error in zip(validation.mse.tolist(), validation.mse_se.tolist(), strict=True)
         ],
         _excesses(by_point),
     ]
@@ -109,7 +110,7 @@ def _degrees(comparison: Comparison) -> str:
 def _excesses(scores: Scores) -> list[str]:
     return [
         "least" if excess == 0 else with_error(excess, error) if excess < math.inf else ""
-        for excess, error in zip(scores.excess, scores.excess_se, strict=True)
+        for excess, error in zip(scores.excess.tolist(), scores.excess_se.tolist(), strict=True)
     ]
 
 
@@ -153,14 +154,13 @@ def _inversion(inversion: Inversion) -> list[str]:
 
 def as_iso(date: Array) -> str | None:
     """To the nearest second."""
+    date = np.asarray(date)
     if np.isnat(date):
         return None
-    return str((np.asarray(date) + np.timedelta64(500, "ms")).astype("datetime64[s]"))
+    return str((date + np.timedelta64(500, "ms")).astype("datetime64[s]"))
 
 
 def _table(rows: list[list[str]], headers: list[str]) -> str:
-    from tabulate import tabulate  # which --json need not wait for
-
     return tabulate(rows, headers, disable_numparse=True)
 
 

@@ -15,7 +15,7 @@ MOST_PANELS = 12
 AXES = {"degree": "degree", "model": "label", "points": "points", "ridge": "ridge"}
 AXES |= {"noise": "noise_sd"}
 
-Results = Decomposition | Iterable[Decomposition]
+type Results = Decomposition | Iterable[Decomposition]
 
 
 class Arrangement(NamedTuple):
@@ -41,7 +41,7 @@ def arrange(results: Results, along: str | None) -> Arrangement:
                 f"these results differ in their {difference}, so one plot cannot join them: only "
                 "the degrees or models, points, ridge and noise may vary"
             )
-    rows = [row for result in listed for row in result.rows()]
+    rows = [*result.rows() for result in listed]
     keys = table.varied(rows)
     if len({tuple(row[key] for key in keys) for row in rows}) < len(rows):
         raise ValueError("two of these rows have the same settings: plot each experiment apart")

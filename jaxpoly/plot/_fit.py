@@ -30,7 +30,7 @@ class _Data(NamedTuple):
     y: np.ndarray
     sigma: np.ndarray | None
 
-    def take(self, which: np.ndarray | slice) -> "_Data":
+    def take(self, which: np.ndarray | slice) -> _Data:
         return _Data(
             self.x[which], self.y[which], None if self.sigma is None else self.sigma[which]
         )
@@ -151,7 +151,7 @@ def _draw_data(axes: Axes, data: _Data, ringed: _Data, name: str) -> None:
 
 
 def _draw_validation(axes: Axes, validation: CrossValidation) -> None:
-    valid = np.isfinite(validation.mse)
+    valid = np.isfinite(np.asarray(validation.mse))
     degrees, mse, se = (
         np.asarray(field)[valid]
         for field in (validation.degrees, validation.mse, validation.mse_se)

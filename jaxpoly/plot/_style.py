@@ -16,7 +16,7 @@ from numpy.typing import ArrayLike
 BLUE, ORANGE, GREEN, RED, PURPLE = "#0072B2", "#E69F00", "#009E73", "#D55E00", "#CC79A7"
 
 
-Panels = Axes | Iterable[Axes] | None
+type Panels = Axes | Iterable[Axes] | None
 
 
 class NotebookFigure(Figure):

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.polynomial import legendre
+lazy from scipy.special import ndtr, ndtri
 
 from jaxpoly._lab.distribution import Distribution
 
@@ -26,7 +27,7 @@ FAR_SHARE = 1e-4  # an average has not settled if its two farthest panels hold m
 _NODES, _WEIGHTS = legendre.leggauss(ORDER)
 _WIGGLE = legendre.legval(_NODES, np.eye(ORDER)[-1]) * np.sqrt(2 * ORDER - 1)
 
-Curves = Callable[[np.ndarray], list[np.ndarray]]
+type Curves = Callable[[np.ndarray], list[np.ndarray]]
 
 
 class Average(NamedTuple):
@@ -73,7 +74,6 @@ def over_domain(curves: Curves, domain: tuple[float, float], design: np.ndarray 
 
 def over_distribution(curves: Curves, domain: tuple[float, float], source: Distribution) -> Average:
     """By a distribution, written as a function of a standard normal so as to reach its tails."""
-    from scipy.special import ndtr, ndtri
 
     def place(z: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         x, tail = np.empty_like(z), ndtr(-np.abs(z))

@@ -60,7 +60,7 @@ class Sums(NamedTuple):
 
 
 # From (numbers, seed, x, y, x_test), for one dataset. Equal ones share a compiled program.
-Fitter = Callable[[list[Array], Array, Array, Array, Array], Predictions]
+type Fitter = Callable[[list[Array], Array, Array, Array, Array], Predictions]
 
 
 @dataclasses.dataclass(frozen=True)

@@ -20,7 +20,7 @@ from jaxpoly._types import Array
 
 STATIC = {"static": True}  # the metadata of a field that sets a shape or a method
 
-Predictor = Callable[[Array], Array]
+type Predictor = Callable[[Array], Array]
 
 
 class Builtin(abc.ABC):
@@ -30,7 +30,7 @@ class Builtin(abc.ABC):
     def fitted(self, x: Array, y: Array) -> Predictor:
         """The fit to one dataset of JAX arrays, as a function of new x."""
 
-    def suited_to(self, lo: float, hi: float) -> "Builtin":
+    def suited_to(self, lo: float, hi: float) -> Builtin:
         """The same learner, by the method that suits x in this range."""
         return self
 

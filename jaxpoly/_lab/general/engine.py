@@ -31,7 +31,7 @@ MODELS_AT_ONCE = 16  # fewer than `compiling.FEWEST_PROGRAMS`, so that theirs st
 
 PILOT, TRIALS = range(2)  # the streams of random numbers
 
-Progress = Callable[[int], object]
+type Progress = Callable[[int], object]
 
 
 class Plan(NamedTuple):
@@ -79,7 +79,7 @@ def estimate(
     rows: list[Figures] = []
     for some in slices(len(runners), MODELS_AT_ONCE):
         samples[some] = _pilot(plan, runners[some])
-        rows += map(_figures, runners[some], _tallies(plan, runners[some], report))
+        rows += map(_figures, runners[some], _tallies(plan, runners[some], report), strict=True)
     columns = {name: np.array([getattr(row, name) for row in rows]) for name in Figures._fields}
     shown = slice(source.average.shown)
     return Findings(

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
+lazy import joblib
 
 from jaxpoly._lab.general.block import Block, Predictions
 from jaxpoly._lab.general.frames import is_frame, take_rows
@@ -57,8 +58,6 @@ def predictions(
     config = sys.modules["sklearn"].get_config() if "sklearn" in sys.modules else {}
     if not parallel or len(blocks) == 1:
         return (_fit_block(estimator, pool, x_test, block, config) for block in blocks)
-    import joblib
-
     # The backend is named because seeding NumPy's own generator is safe only between processes.
     run = joblib.Parallel(cores(), "loky", return_as="generator", batch_size=1, pre_dispatch="all")
     fit_block = joblib.delayed(_fit_block)

@@ -12,7 +12,7 @@ from jaxpoly._lab.general.builtin import STATIC, one_column
 from jaxpoly._runtime.arrays import as_floats
 from jaxpoly._types import Array
 
-Pair = tuple[jax.Array, jax.Array]
+type Pair = tuple[jax.Array, jax.Array]
 
 
 @jax.tree_util.register_dataclass

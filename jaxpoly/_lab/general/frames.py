@@ -1,12 +1,12 @@
 """The DataFrames of pandas and of polars, without importing either."""
 
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
 from jaxpoly._runtime.arrays import is_instance
 
-Frame: TypeAlias = Any
+type Frame = Any
 
 
 def is_frame(value: object) -> bool:

@@ -12,7 +12,7 @@ from jaxpoly._types import Array
 
 MAX_MODELS = 200
 
-Learner = Callable[[jax.Array, jax.Array, jax.Array, jax.Array], Array]  # key, x, y, x_test
+type Learner = Callable[[jax.Array, jax.Array, jax.Array, jax.Array], Array]  # key, x, y, x_test
 
 
 @runtime_checkable

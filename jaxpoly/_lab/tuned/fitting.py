@@ -70,7 +70,8 @@ def expand(method: Method, numbers: Numbers, x: Array, y: Array) -> Expansion:
         ridge = None if numbers.ridge is None else numbers.ridge.reshape(1, 1)
         series = Series(x, y, ridge=ridge, complete=True)
         return by_solver(powers, series, high, low + half_width * nodes, roots)
-    t, first = barrier(((x - high) - low) * (2 / half_width)), jnp.ones_like(x)
+    t = barrier(((x - high) - low) * (2 / half_width))
+    first: Array = jnp.ones_like(x)
     if not method.intercept:
         slope = 1 / (abs(high) + half_width)
         first, roots = x * slope, roots * (high + half_width * nodes) * slope
@@ -143,7 +144,9 @@ def _under_ridge(solution: Expansion) -> tuple[Stack, Stack]:
     def short_row(k: int) -> tuple[Array, Array]:
         gram = barrier(sums(*[values[k] * values[j] for j in range(k + 1)], axis=0))
         weights = [g * inverses[j] * ((1 + (j < k)) * inverses[k]) for j, g in enumerate(gram)]
-        partner, leftover = (sum(map(operator.mul, weights, terms)) for terms in (basis, gram))
+        partner, leftover = (
+            sum(map(operator.mul, weights, terms, strict=False)) for terms in (basis, gram)
+        )
         return barrier((partner, leftover - 2 * gram[k] * inverses[k]))
 
     def long_row(k: Array) -> tuple[Array, Array]:

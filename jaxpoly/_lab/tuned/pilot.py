@@ -134,7 +134,7 @@ def _recentred(seen: Sample) -> tuple[np.ndarray, np.ndarray]:
     error = np.where(seen.weight > 0, seen.error, np.inf)
     better = (error <= _median(error)[:, None]) & (error < np.inf)
     count = np.maximum(np.count_nonzero(better, 1), 1)
-    shift = (seen.deviation @ better[..., None].astype(float))[..., 0] / count[:, None]
+    shift = np.matvec(np.asarray(seen.deviation), better.astype(float)) / count[:, None]
     return shift, _plus_slope(seen, -2 * shift) + (shift**2).sum(1, keepdims=True)
 
 

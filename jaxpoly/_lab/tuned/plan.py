@@ -34,7 +34,7 @@ def plan_and_numbers(setup: Setup, measure: Measure) -> tuple[Plan, Numbers]:
         centre=measure.reference,
         inexact=~measure.exact,
         floor=measure.floor,
-        rounding=np.square(eps * setup.height / measure.unit),
+        rounding=np.asarray(eps * setup.height / measure.unit) ** 2,
     )
     method = Method(counts, setup.intercept, not setup.ridge and _three_terms_suffice(setup))
     plan = Plan(
