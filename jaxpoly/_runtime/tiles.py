@@ -120,18 +120,5 @@ def _on_tile(function: Callable, size: int, rows: Tree) -> Tree:
     with unrolling():
         if row_width(rows) >= LONG_ROW:
             return by_vmap(function, size, rows)
-        results = function(*jax.tree.map(_transposed, rows))
+        results = function(*jax.tree.map(lambda a: jnp.moveaxis(a, 0, -1), rows))
     return jax.tree.map(lambda a: jnp.moveaxis(a, -1, 0), results)
-
-
-def _transposed(rows: Array) -> Array:
-    """A copy with the batch axis last, so that it is transposed once and not at every use."""
-
-    def moved() -> Array:
-        return jnp.moveaxis(rows, 0, -1)
-
-    if len(rows) == 1:
-        return moved()
-    # In a caller's own program XLA drops barriers, but it never fuses across a conditional. Both
-    # branches give the same value, so the condition is arbitrary.
-    return lax.cond(rows.ravel()[0] > 0, moved, lambda: lax.optimization_barrier(moved()))
