@@ -22,8 +22,8 @@ class Design(NamedTuple):
     columns: Stack  # (terms, points): each polynomial's values, times the precision
     in_newton: Array  # (terms, degree + 1): its coefficients in the Newton basis
     in_powers: Array  # (terms, degree + 1): its coefficients in powers of x
-    determined: Array  # (terms,), or (1,) for all: whether it is independent of those before
-    offset: Array  # a typical y, which is taken out first
+    determined: Array  # (terms,), or (1,) for all: whether there are enough distinct x for it
+    offset: Array  # the y of the point with the least sigma, which is taken out first
     target: Array  # (points,): (y − offset) · precision
 
 

@@ -25,7 +25,7 @@ class Solution(NamedTuple):
 
     design: Design
     factors: qr.QR
-    determined: Array  # (terms,): whether the data can tell qₖ from the earlier ones
+    determined: Array  # (terms,): `design.determined`, and QR left more of qₖ than rounding
     ok: Array
 
 
@@ -46,7 +46,10 @@ def solve(powers: tuple[int, ...], series: Series) -> tuple[Array, Array]:
 
 
 def coefficients(powers: tuple[int, ...], solution: Solution) -> Array:
-    """The fit in powers of x, as `(degree + 1,)`. It is NaN if the fit has failed."""
+    """The fit in powers of x, as `(degree + 1,)`.
+
+    All are NaN if the fit has failed, and so is any one that overflows or underflows.
+    """
     design, factors = solution.design, solution.factors
     coef = vecmat(qr.back_substitute(factors.r, factors.z), design.in_powers)
     coef = join([coef[:1] + design.offset, coef[1:]])

@@ -53,7 +53,11 @@ def leja_basis(
     xp = namespace(u)
 
     def step(state: Arrays, k: int) -> tuple[Arrays, Arrays]:
-        """Scale ωₖ so that its largest value is 1, and pass on (u − node) · ωₖ, yet unscaled."""
+        """Scale ωₖ so that its largest value is 1, and pass on (u − node) · ωₖ, yet unscaled.
+
+        The state is the unscaled ωₖ, at the points and in powers of x, and the last scale factor.
+        A column of zeros has no scale of its own, so it takes that one.
+        """
         values, in_powers, last_gain = state
         pivot, height = peak(abs(values))
         node = stop_gradient(take(u, pivot))  # the fit is the same in any basis
@@ -63,7 +67,7 @@ def leja_basis(
             penalty = largest(ridge**0.5 * abs(in_powers))
             node = where(penalty > height, -origin, node)
             height = xp.maximum(height, penalty * (k > 0))  # ω₀ stays 1
-        gain = 1 / where(height > 0, height, 1 / last_gain)  # a column of zeros has no scale
+        gain = 1 / where(height > 0, height, 1 / last_gain)
         values, in_powers = gain * values, gain * in_powers
         outputs = node, gain, values, in_powers, pivot, height > 0
         in_powers = roll(in_powers, 1) - (origin + node) * in_powers  # the roll multiplies by x
@@ -72,7 +76,8 @@ def leja_basis(
     constant = shared(identity(degree + 1)[0], origin)  # ω₀ in powers of x
     _, outputs = scan(step, (precision, constant, constant[0]), degree + 1)
     nodes, gains, values, in_powers, pivots, nonzero = outputs
-    basis = NewtonBasis(stack(nodes), roll(stack(gains), -1))  # step k found gains[k − 1]
+    # Step k scaled ωₖ, and the basis keeps that factor with the step from ωₖ₋₁.
+    basis = NewtonBasis(stack(nodes), roll(stack(gains), -1))
     return Leja(basis, values, stack(in_powers), pivots, stack(nonzero))
 
 

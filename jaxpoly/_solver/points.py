@@ -62,7 +62,7 @@ def prepare(series: Series) -> Points:
     xp, x, y, sigma, ridge = namespace(series.x), series.x, series.y, series.sigma, series.ridge
     # The number 1 in the series' dtype. `[()]` turns a 0-d array into a scalar, which is faster.
     one = shared(np.array(1.0), x[0])[()]
-    if series.complete:
+    if series.complete:  # `used` is len(x) and `valid` is true, as arrays like `one`
         present, used, valid = None, (len(x) * one).astype(int), one > 0
     else:
         # A point that is neither usable nor a gap, such as an infinite y, fails the series.

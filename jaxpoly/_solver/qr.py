@@ -40,7 +40,8 @@ def factorise(columns: Stack, y: Array, weights: Array | None = None) -> QR:
     negligible = epsilon(y) ** ZERO_EXPONENT
 
     def step(state: tuple, k: int) -> tuple[tuple, tuple]:
-        residual, (q, later) = state[0], peel(state[1], k)
+        residual, remaining = state
+        q, later = peel(remaining, k)
         weighted = q if weights is None else weights * q
         squared_norm, with_y, with_later = dots(weighted, q, residual, later)
         inverse = reciprocal(squared_norm, squared_norm > negligible)
