@@ -1,6 +1,5 @@
 """The noise on y: one standard deviation, or a curve of them."""
 
-import math
 from types import ModuleType
 from typing import NamedTuple
 
@@ -81,8 +80,8 @@ def as_noise(noise: object, target: object, domain: tuple[float, float]) -> Nois
         return Noise(non_negative("noise", noise))
     curve = as_target(noise, "noise")
     # Every operation passes NaN on, so a formula that gives a number for it does not use x.
-    if isinstance(curve, Formula) and math.isfinite(constant := curve(np, np.array(np.nan))):
-        return Noise(non_negative("noise", float(constant)))
+    if isinstance(curve, Formula) and np.isfinite(constant := float(curve(np, np.array(np.nan)))):
+        return Noise(non_negative("noise", constant))
     return _varying(curve, domain)
 
 

@@ -20,7 +20,7 @@ def whole_number(name: str, value: object, least: int, most: float) -> int:
     if not is_concrete(value):
         raise ValueError(f"{name} sets a shape, so it cannot be traced: make it a static argument")
     try:
-        whole = isinstance(value, float | np.floating) and float(value).is_integer()
+        whole = isinstance(value, float | np.floating) and value.is_integer()  # type: ignore
         number = int(value) if whole else operator.index(value)  # type: ignore
     except TypeError:
         raise ValueError(f"{name} must be a whole number, not {value!r}") from None

@@ -140,7 +140,7 @@ def _as_after_a_step(step: Callable, state: Arrays) -> Arrays:
     """Broadcast the first state to the types of the later ones, as `lax.scan` requires."""
     for _ in state:  # one part may pass its type on to another at each step
         types = jax.make_jaxpr(step)(state, jnp.array(0)).out_avals
-        state = tuple(map(broadcast_to_type, state, types, strict=False))
+        state = tuple(map(broadcast_to_type, state, types[: len(state)], strict=True))
     return state
 
 

@@ -10,7 +10,7 @@ from collections.abc import Sequence
 
 import jax
 import numpy as np
-lazy from jax._src.distributed import global_state
+lazy from jax._src.distributed import global_state  # private, so only a cluster depends on it
 
 from jaxpoly._runtime.forks import require_jax
 from jaxpoly._runtime.threads import in_background

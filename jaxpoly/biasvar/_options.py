@@ -56,7 +56,8 @@ def options(argv: list[str]) -> argparse.Namespace:
 
     args = parser.parse_args(argv)
     for name in "degrees", "points", "ridge", "noise", "at":
-        setattr(args, name, list(dict.fromkeys(*given for given in getattr(args, name))))
+        values = [*given for given in getattr(args, name)]
+        setattr(args, name, list(dict.fromkeys(values)))
     if len(args.points) * len(args.ridge) * len(args.noise) * (1 + len(args.at)) > MAX_LIST:
         raise ValueError(
             f"a sweep is limited to {MAX_LIST} combinations of points, ridge, noise and x"

@@ -144,7 +144,7 @@ def _under_ridge(solution: Expansion) -> tuple[Stack, Stack]:
     def short_row(k: int) -> tuple[Array, Array]:
         gram = barrier(sums(*[values[k] * values[j] for j in range(k + 1)], axis=0))
         weights = [g * inverses[j] * ((1 + (j < k)) * inverses[k]) for j, g in enumerate(gram)]
-        partner, leftover = (
+        partner, leftover = (  # the weights stop at k, and the basis goes on
             sum(map(operator.mul, weights, terms, strict=False)) for terms in (basis, gram)
         )
         return barrier((partner, leftover - 2 * gram[k] * inverses[k]))
