@@ -12,9 +12,8 @@ from jaxpoly._textbook.model import features, loss, predict
 lazy from jaxpoly import learners
 lazy from jaxpoly import plot as plot
 lazy from jaxpoly._lab.bootstrap import bootstrap
-lazy from jaxpoly._lab.decompose import bias_variance
+lazy from jaxpoly._lab.decompose import bias_variance, sweep
 lazy from jaxpoly._lab.result import Decomposition, Sweep
-lazy from jaxpoly._lab.sweep import sweep
 
 __all__ = [
     "CrossValidation",

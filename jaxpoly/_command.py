@@ -2,12 +2,12 @@
 
 import argparse
 import gc
-import importlib
 import json
 import math
 import os
 import re
 import sys
+from collections.abc import Callable
 from pathlib import Path
 from typing import NoReturn
 
@@ -32,13 +32,13 @@ class Parser(argparse.ArgumentParser):
         self.add_argument("--json", action="store_true", help="print one JSON object instead")
 
 
-def execute(module: str) -> None:
-    """Run the `main` of a module as a program."""
+def execute(main: Callable[[list[str]], None]) -> None:
+    """Run a function of the command line's arguments as a program."""
     if _owns_the_process():
         gc.freeze()  # or each collection, and the exit, would walk all that jax made on import
         sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     try:
-        importlib.import_module(module).main(sys.argv[1:])
+        main(sys.argv[1:])
         sys.stdout.flush()
     except KeyboardInterrupt:
         _leave(130, "\ninterrupted")

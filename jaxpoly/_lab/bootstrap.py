@@ -1,22 +1,21 @@
 """`bootstrap`: the decomposition from real data, by resampling its rows."""
 
-import hashlib
+import dataclasses
 import math
 import time
 
-import jax
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
 from jaxpoly._lab import experiment
 from jaxpoly._lab.data import complete_rows, held_out_rows
-from jaxpoly._lab.decompose import polynomials
 from jaxpoly._lab.experiment import DEGREES, Degrees, Models
 from jaxpoly._lab.general import engine, estimators, sources
-from jaxpoly._lab.general.engine import Progress
-from jaxpoly._lab.general.models import Estimator, blaming
-from jaxpoly._lab.record import Record
+from jaxpoly._lab.general.models import all_estimators, blaming
+from jaxpoly._lab.general.simulation import polynomials
+from jaxpoly._lab.plan import Progress
 from jaxpoly._lab.result import Decomposition
+from jaxpoly._lab.settings import Settings
 from jaxpoly._runtime import processes
 from jaxpoly._runtime.checks import whole_number
 
@@ -52,14 +51,14 @@ def bootstrap(
     """
     started = time.perf_counter()
     experiment.refuse_tracers(x, y, test, degrees, trials, seed)
-    dtype = experiment.as_dtype(dtype)
     degrees, learners = experiment.degrees_or_models(degrees, models)
+    dtype = experiment.as_dtype(dtype, on_cpu=all_estimators(learners))
     trials = experiment.MODEL_TRIALS if trials is None else trials
     trials = whole_number("trials", trials, 1, experiment.MAX_TRIALS)
     seed = whole_number("seed", seed, 0, math.inf)
     data = complete_rows(x, y)
     held_out = None if test is None else held_out_rows(test, data)
-    if not learners or not all(isinstance(model.learner, Estimator) for model in learners):
+    if not all_estimators(learners):
         for rows in data, held_out or data:
             rows.require_numbers()
         for feature in data.x.reshape(len(data.x), -1).T:
@@ -78,30 +77,24 @@ def bootstrap(
 
     tested = "the rows that each leaves out" if held_out is None else held_out.describe("others")
     features = f" of {data.x.shape[1]} features" if data.x.ndim > 1 else ""
-    record = Record(
-        target=f"resamples of {data.describe(f'rows{features}')}, tested on {tested}",
+    settings = Settings(
+        target_text=f"resamples of {data.describe(f'rows{features}')}, tested on {tested}",
         labels=tuple(model.label for model in fits),
         degrees=degrees,
-        domain=None,
-        design="bootstrap",
         points=len(data.y),
         trials=trials,
         seed=seed,
-        dtype=dtype.name,
+        dtype=dtype,
     )
-    source = sources.resampled(
-        data.x, data.y, None if held_out is None else (held_out.x, held_out.y)
-    )
+    test = None if held_out is None else (held_out.x, held_out.y)
+    source = sources.resampled(data.x, data.y, test)
     if data.frame is not None:
         source = source._replace(frames=(data.frame, (held_out or data).frame))
-    arrays = data.x, data.y, source.average.x, source.truth
-    if jax.process_count() > 1:
-        digest = hashlib.sha256(np.concatenate(arrays, None).tobytes())
-        processes.check_agreement(record.identity + digest.hexdigest())
-    found = engine.estimate(source, fits, trials, seed, dtype, progress)
-    return Decomposition(
-        **found._replace(noise=np.full(len(fits), np.nan))._asdict(),
+    processes.check_agreement([vars(settings), data.x, data.y, test])
+    found = engine.prepare(source, fits, settings)(progress)
+    return dataclasses.replace(
+        found,
+        noise=np.full(len(fits), np.nan),
         noise_curve=np.full(len(found.x), np.nan),
         seconds=time.perf_counter() - started,
-        record=record,
     )

@@ -1,25 +1,31 @@
-"""`bias_variance`: check an experiment, hand it to an engine, and wrap up what that finds."""
+"""`bias_variance` and `sweep`: check each experiment, and hand it to an engine."""
 
 import dataclasses
+import itertools
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
+from typing import Unpack
 
-import jax
-import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
-from jaxpoly import learners
-from jaxpoly._lab.experiment import DEGREES, Curve, Degrees, Design, Models, Setup, checked
-from jaxpoly._lab.findings import Findings
-from jaxpoly._lab.general import engine, sources
-from jaxpoly._lab.general.engine import Progress
-from jaxpoly._lab.general.models import Model
-from jaxpoly._lab.general.rules import with_rules
-from jaxpoly._lab.noise import Sigma, noise_at
-from jaxpoly._lab.record import degree_labels, record_of
-from jaxpoly._lab.result import Decomposition
-from jaxpoly._lab.tuned import estimate as tuned
+from jaxpoly._lab.experiment import (
+    DEGREES,
+    Curve,
+    Degrees,
+    Design,
+    Models,
+    Options,
+    Setup,
+    checked,
+    combinations,
+)
+from jaxpoly._lab.plan import Progress
+from jaxpoly._lab.polynomial import fixed, monte_carlo
+from jaxpoly._lab.result import Decomposition, Sweep
 from jaxpoly._runtime import processes
+lazy from jaxpoly._lab.general import simulation
+
+SIDE_BY_SIDE = 4  # numbers of points in a sweep whose programs compile at once
 
 
 def bias_variance(
@@ -66,6 +72,7 @@ def bias_variance(
     >>> result = bias_variance()
     >>> result.variance.round(3), result.status.tolist()
     (array([0.008, 0.346]), ['ok', 'ok'])
+    >>> from jaxpoly import learners
     >>> nearest = {"3 nearest": learners.neighbours(3)}
     >>> bias_variance(models=nearest, design="grid", points=25, noise=0.3).variance.round(2)
     array([0.03])
@@ -86,45 +93,48 @@ def bias_variance(
         seed=seed,
         dtype=dtype,
     )
-    return decompose(setup, progress)
+    return decompose([setup], progress)[0]
 
 
-def decompose(setup: Setup, progress: Progress | None = None) -> Decomposition:
-    started = time.perf_counter()
-    plain = setup.noise_curve is None and setup.distribution is None and setup.sigma is None
-    record = record_of(setup, tuned=not setup.models and (plain or setup.design is not None))
-    if jax.process_count() > 1 and not record.exact:
-        processes.check_agreement(record.identity)
-    findings = tuned.estimate(setup, progress) if record.tuned else _in_general(setup, progress)
-    return Decomposition(
-        **findings._asdict(),
-        noise_curve=noise_at(setup.noise_curve, setup.noise, findings.x) ** 2,
-        seconds=time.perf_counter() - started,
-        record=record,
-    )
+def sweep(
+    target: Curve = "1/(1+x)",
+    degrees: Degrees = DEGREES,
+    *,
+    points: int | Iterable[int] = 5,
+    ridge: float | Iterable[float] = 0.0,
+    noise: Curve | Iterable[Curve] | None = None,
+    progress: Progress | None = None,
+    **options: Unpack[Options],
+) -> Sweep:
+    """`bias_variance` at every combination of `points`, `ridge` and `noise`, each one or a list.
+
+    The result is a sequence of `Decomposition`s that prints as one table. Noise changes fastest
+    along it, then ridge. Every combination is checked before any is run.
+
+    >>> results = sweep("x", 1, design="grid", points=[5, 20], noise=[0.1, 0.2])
+    >>> [round(row["variance"], 4) for row in results.rows()]
+    [0.0033, 0.0133, 0.001, 0.0038]
+    """
+    return decompose(combinations(target, degrees, points, ridge, noise, **options), progress)
 
 
-def polynomials(
-    degrees: tuple[int, ...], ridge: float = 0.0, intercept: bool = True, sigma: Sigma | None = None
-) -> list[Model]:
-    fits = [learners.polynomial(degree, ridge=ridge, intercept=intercept) for degree in degrees]
-    fits = [dataclasses.replace(fit, _sigma=sigma) for fit in fits]  # type: ignore[type-var]
-    return list(map(Model, degree_labels(degrees), fits, strict=True))
+def decompose(setups: Sequence[Setup], progress: Progress | None = None) -> Sweep:
+    """Run each experiment. The next few are prepared first, so that they compile side by side."""
+    sizes = [list(group) for _, group in itertools.groupby(setups, lambda setup: setup.points)]
+    results, clock = [], time.perf_counter()
+    for groups in itertools.batched(sizes, SIDE_BY_SIDE, strict=False):
+        for run in [_prepare(setup) for group in groups for setup in group]:
+            result, now = run(progress), time.perf_counter()
+            results.append(dataclasses.replace(result, seconds=now - clock))
+            clock = now
+    return Sweep(tuple(results))
 
 
-def _in_general(setup: Setup, progress: Progress | None) -> Findings:
-    def run(setup: Setup, models: Sequence[Model], progress: Progress | None) -> Findings:
-        source = sources.simulated(setup)
-        found = engine.estimate(source, models, setup.trials, setup.seed, setup.dtype, progress)
-        return with_rules(found, setup, models)
-
-    models = setup.models or polynomials(setup.degrees, setup.ridge, setup.intercept, setup.sigma)
-    found = run(setup, models, progress)
-    # Noise has no part in a polynomial's mean, but where it makes the variance infinite it would
-    # drown the estimate.
-    if setup.noise and (drowned := np.flatnonzero(found.status == "infinite")).size:
-        silent = setup._replace(noise=0.0, noise_curve=None, sigma=None)
-        quiet = run(silent, [models[k] for k in drowned], None)
-        for name in "bias2", "bias2_se", "bias2_curve", "mean_curve":
-            getattr(found, name)[drowned] = getattr(quiet, name)
-    return found
+def _prepare(setup: Setup) -> Callable[[Progress | None], Decomposition]:
+    """The function that runs an experiment. Its program starts compiling now."""
+    if setup.engine == "exact":  # degrees on a fixed design
+        return lambda progress: fixed.exactly(setup)
+    processes.check_agreement(vars(setup.plain()))
+    if setup.engine == "polynomial":  # degrees on uniform x, with constant noise: the main job
+        return monte_carlo.prepare(setup)
+    return simulation.prepare(setup)  # any other model, design or noise

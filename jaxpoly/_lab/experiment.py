@@ -1,9 +1,10 @@
 """The arguments of `bias_variance`, checked before any long work."""
 
+import dataclasses
 import itertools
 import math
-from collections.abc import Callable, Iterable, Mapping
-from typing import NamedTuple, TypedDict
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from typing import TypedDict, Unpack
 
 import jax
 import numpy as np
@@ -11,18 +12,21 @@ from numpy.typing import ArrayLike, DTypeLike
 
 from jaxpoly._fitting.fitted import Fit
 from jaxpoly._lab.distribution import Distribution, SciPyDistribution, as_distribution
-from jaxpoly._lab.general.models import Model, as_models
+from jaxpoly._lab.formula import Formula
+from jaxpoly._lab.general.models import Model, all_estimators, as_models
 from jaxpoly._lab.noise import Sigma, as_noise, noise_at, sigma_of
+from jaxpoly._lab.settings import Settings
 from jaxpoly._lab.target import Target, as_target, survey, values
 from jaxpoly._runtime.arrays import as_array, is_concrete
 from jaxpoly._runtime.checks import check_size, flag, non_negative, whole_number
 from jaxpoly._runtime.devices import platform
-from jaxpoly._runtime.forks import jax_is_usable
+from jaxpoly._text.numbers import significant
 
 MAX_DEGREE = 40
 MAX_TRIALS = 10**10
 MAX_RANDOM_POINTS = 10**4
 MAX_FIXED_POINTS = 10**6  # in a fixed design, in test_x, and in real data
+MAX_COMBINATIONS = 200  # in a sweep
 MAX_HEIGHT = 1e100  # of y, so that sums of its squares stay in range
 NARROWEST = 1000  # steps of the dtype that a domain must span
 
@@ -50,37 +54,21 @@ class Options(TypedDict, total=False):
     dtype: DTypeLike | None
 
 
-class Setup(NamedTuple):
-    """One experiment. `design` holds the x of a fixed design, and is None for a random one."""
+@dataclasses.dataclass(frozen=True, eq=False, kw_only=True)
+class Setup(Settings):
+    """One experiment on a known curve: its settings, and the functions that those describe."""
 
     target: Target
-    degrees: tuple[int, ...]  # none, if there are models
-    domain: tuple[float, float]
-    points: int
-    trials: int
-    noise: float  # the standard deviation, or its root mean square over the domain
-    ridge: float
-    intercept: bool
-    design: np.ndarray | None
-    sampler: str
-    test_x: np.ndarray | None
-    seed: int
-    dtype: np.dtype
     height: float  # the target's greatest magnitude
-    noise_curve: Target | None = None  # the standard deviation at x, where it varies
-    distribution: Distribution | None = None  # of a random x that is not uniform
-    models: tuple[Model, ...] = ()
-    sigma: Sigma | None = None  # from a weighted `Fit`: it sets the noise, and weights the degrees
+    noise_curve: Target | None  # the standard deviation at x, where it varies
+    distribution: Distribution | None  # of a random x that is not uniform
+    models: tuple[Model, ...]
+    sigma: Sigma | None  # from a weighted `Fit`: it sets the noise, and weights the degrees
 
     @property
-    def counts(self) -> np.ndarray:
-        """The number of unknowns at each degree."""
-        return np.array(self.degrees) + self.intercept
-
-    @property
-    def on_grid(self) -> bool:
-        grid = np.linspace(*self.domain, self.points)
-        return self.design is not None and np.array_equal(self.design, grid)
+    def unit(self) -> float:
+        """The size of y, by which it is divided so that its squares stay in range."""
+        return max(self.height, self.noise) or 1.0
 
 
 def checked(
@@ -102,7 +90,7 @@ def checked(
 ) -> Setup:
     """Fill in the defaults, and raise `ValueError` for an experiment that makes no sense."""
     refuse_tracers(target, degrees, domain, points, trials, noise, ridge, design, test_x, seed)
-    kind, curve, ridge = as_dtype(dtype), as_target(target), non_negative("ridge", ridge)
+    curve, ridge = as_target(target), non_negative("ridge", ridge)
     degrees, learners = degrees_or_models(degrees, models)
     intercept = flag("intercept", intercept)
     if learners and (ridge or not intercept):
@@ -127,7 +115,9 @@ def checked(
     if degrees and not ridge:
         usable = points if fixed is None else np.unique(fixed[(fixed != 0) | intercept]).size
         check_determined(max(degrees), intercept, usable)
-    if fixed is not None and degrees:
+    exact = fixed is not None and bool(degrees)
+    kind = as_dtype(dtype, on_cpu=exact or all_estimators(learners))
+    if exact:
         kind = np.dtype(float)  # one dataset, which the host solves
     elif hi - lo < NARROWEST * float(np.finfo(kind).eps) * max(-lo, hi):
         raise ValueError(f"the domain is too narrow for {kind} so far from zero: shift x")
@@ -144,17 +134,24 @@ def checked(
         raise ValueError("the target or the noise passes 1e100, too large to square: rescale it")
     if trials is None:
         trials = MODEL_TRIALS if learners else DEGREE_TRIALS
+    sigma = sigma_of(target, points, fixed) if brings_noise else None  # type: ignore[arg-type]
+    general = not exact and any([learners, distribution, noise_curve, sigma])
     return Setup(
+        engine="exact" if exact else "general" if general else "polynomial",
         target=curve,
+        target_text=curve.text,
+        labels=tuple(model.label for model in learners) or degree_labels(degrees),
         degrees=degrees,
         domain=(lo, hi),
         points=points,
         trials=whole_number("trials", trials, 1, MAX_TRIALS),
         noise=sd,
+        noise_text=_noise_text(noise_curve, sd),
         ridge=ridge,
         intercept=intercept,
         design=fixed,
-        sampler=sampler,
+        design_text=_design_text(fixed, distribution, (lo, hi)),
+        sampler="plain" if general else sampler,
         test_x=tested,
         seed=whole_number("seed", seed, 0, math.inf),
         dtype=kind,
@@ -162,8 +159,35 @@ def checked(
         noise_curve=noise_curve,
         distribution=distribution,
         models=learners,
-        sigma=sigma_of(target, points, fixed) if brings_noise else None,  # type: ignore[arg-type]
+        sigma=sigma,
+        weighted=sigma is not None and not learners,
     )
+
+
+def combinations(
+    target: Curve,
+    degrees: Degrees,
+    points: object,
+    ridge: object,
+    noise: object,
+    **options: Unpack[Options],
+) -> list[Setup]:
+    """The experiments of a sweep."""
+    counts = _listed("points", points)
+    lists = counts, _listed("ridge", ridge), _listed("noise", noise)
+    check_size(
+        "the number of combinations in a sweep", math.prod(map(len, lists)), MAX_COMBINATIONS
+    )
+    if isinstance(degrees, Iterator):
+        degrees = _listed("degrees", degrees)  # an iterator would serve one combination alone
+    setups = [
+        checked(target, degrees, points=count, ridge=penalty, noise=sd, **options)
+        for count, penalty, sd in itertools.product(*lists)
+    ]
+    given = setups[0].design is not None and not isinstance(options.get("design"), str)
+    if given and len(counts) > 1:
+        raise ValueError("an array design has its own number of points, so they cannot be swept")
+    return setups
 
 
 def refuse_tracers(*arguments: object) -> None:
@@ -194,6 +218,10 @@ def degrees_or_models(
     return tuple(whole_number("degree", degree, 0, MAX_DEGREE) for degree in listed), ()
 
 
+def degree_labels(degrees: tuple[int, ...]) -> tuple[str, ...]:
+    return tuple(f"degree {degree}" for degree in degrees)
+
+
 def check_determined(degree: int, intercept: bool, usable: int) -> None:
     if (unknowns := degree + intercept) > usable:
         raise ValueError(
@@ -209,8 +237,9 @@ def check_resolved(name: str, lo: float, hi: float, dtype: np.dtype) -> None:
         raise ValueError(f"{name} varies too little for {dtype} so far from zero: shift it")
 
 
-def as_dtype(dtype: DTypeLike | None) -> np.dtype:
-    on_tpu = jax_is_usable() and platform() == "tpu"  # a fixed design needs no JAX
+def as_dtype(dtype: DTypeLike | None, on_cpu: bool) -> np.dtype:
+    """Work that is `on_cpu` does not ask for the platform, which would claim any accelerator."""
+    on_tpu = not on_cpu and platform() == "tpu"
     try:
         chosen = np.dtype(dtype if dtype is not None else "float32" if on_tpu else "float64")
     except TypeError:
@@ -249,3 +278,25 @@ def _domain(
     if not ends[0] < ends[1]:
         raise ValueError(f"domain must run from low to high, not from {ends[0]:g} to {ends[1]:g}")
     return float(ends[0]), float(ends[1])
+
+
+def _listed(name: str, value: object) -> list:
+    if isinstance(value, str) or callable(value) or not np.iterable(value):
+        return [value]
+    if not (listed := list(itertools.islice(value, MAX_COMBINATIONS + 1))):
+        raise ValueError(f"{name} must hold at least one value")
+    return listed
+
+
+def _design_text(
+    fixed: np.ndarray | None, distribution: Distribution | None, domain: tuple[float, float]
+) -> str:
+    if fixed is None:
+        return "random" if distribution is None else distribution.text
+    return "grid" if np.array_equal(fixed, np.linspace(*domain, len(fixed))) else "given"
+
+
+def _noise_text(curve: Target | None, sd: float) -> str | None:
+    if curve is None or isinstance(curve, Formula):
+        return curve and curve.text
+    return f"{curve.text} (rms {significant(sd)})"  # its size tells one lambda from another

@@ -87,8 +87,8 @@ def as_noise(noise: object, target: object, domain: tuple[float, float]) -> Nois
 
 def _varying(curve: Target, domain: tuple[float, float]) -> Noise:
     seen = survey(curve, *domain, "noise")
-    sd = float(np.hypot.reduce(seen.y * np.sqrt(np.abs(seen.weights))))
-    _refuse_negative(seen.x, seen.y, sd)
+    sd = float(np.hypot.reduce(seen.y * np.sqrt(seen.rule.weights)))
+    _refuse_negative(seen.rule.x, seen.y, sd)
     return Noise(sd, curve)
 
 

@@ -7,8 +7,15 @@ from typing import overload
 import numpy as np
 
 from jaxpoly._lab import table
-from jaxpoly._lab.record import Record
+from jaxpoly._lab.settings import Settings
 from jaxpoly._lab.table import Row
+
+CURVE_POINTS = 501  # across the domain
+SAMPLE_CURVES = 20  # single fits that a result shows, for each row
+# Those give way where a result would pass this many numbers (800 MB). With 20 fits that takes more
+# than 100,000 test points, at every degree up to 40.
+MOST_VALUES = 10**8
+OTHER_CURVES = 3  # the mean, the bias² and the variance
 
 FIGURES = (
     *("bias2", "bias2_se", "variance", "variance_se", "noise", "mse", "mse_se", "median_mse"),
@@ -49,45 +56,44 @@ class Decomposition:
     variance_curve: np.ndarray
     sample_curves: np.ndarray  # (rows, fits, x): some single fits
     device: str
-    seconds: float
-    record: Record
+    settings: Settings
+    seconds: float = 0.0
 
     @property
     def labels(self) -> list[str]:
         """The name of each row, such as "degree 4"."""
-        return list(self.record.labels)
+        return list(self.settings.labels)
 
     @property
     def degrees(self) -> np.ndarray:
         """The degree of each row. Empty if the rows are models."""
-        return np.array(self.record.degrees, int)
+        return np.array(self.settings.degrees, int)
 
     @property
     def setup(self) -> Row:
         """The arguments that repeat this run. What is no formula or number is only described."""
-        record = self.record
-        names = ["trials", "seed"]
-        if not record.from_data:
-            names += ["target", "domain", "design", "points", "noise", "ridge", "intercept"]
-            names += ["test_x", "sampler", "dtype"]
-        rows = {"degrees": list(record.degrees)} if record.degrees else {"models": self.labels}
-        return rows | {name: np.asarray(getattr(record, name), object).tolist() for name in names}
+        return self.settings.arguments()
 
     def rows(self) -> list[Row]:
         """The figures of each row as plain Python values, which `pandas.DataFrame` takes."""
-        record = self.record
-        settings: Row = {"points": record.points}
-        if record.degrees:
-            settings["ridge"] = record.ridge
-        if not record.from_data:
-            settings["noise_sd"] = record.noise
+        settings = self.settings
+        shared: Row = {"points": settings.points}
+        if settings.degrees:
+            shared["ridge"] = settings.ridge
+        if not settings.from_data:
+            shared["noise_sd"] = settings.noise_text or settings.noise
         return [
             {"label": label}
-            | ({"degree": record.degrees[k]} if record.degrees else {})
-            | settings
+            | ({"degree": settings.degrees[k]} if settings.degrees else {})
+            | shared
             | {name: getattr(self, name)[k].item() for name in FIGURES}
-            for k, label in enumerate(record.labels)
+            for k, label in enumerate(settings.labels)
         ]
+
+    def __setstate__(self, state: dict) -> None:
+        if "record" in state:  # as release 0.2.0 pickled it
+            state["settings"] = state.pop("record")
+        vars(self).update(state)
 
     def __repr__(self) -> str:
         return Sweep((self,)).report().text()
@@ -115,7 +121,9 @@ class Sweep(Sequence[Decomposition]):
     def report(self) -> table.Report:
         """The parts of the printed table."""
         first, seconds = self.results[0], sum(result.seconds for result in self.results)
-        return table.report([result.record for result in self], self.rows(), first.device, seconds)
+        return table.report(
+            [result.settings for result in self], self.rows(), first.device, seconds
+        )
 
     @overload
     def __getitem__(self, index: int) -> Decomposition: ...
@@ -132,3 +140,16 @@ class Sweep(Sequence[Decomposition]):
 
     def _repr_html_(self) -> str | None:
         return self.report().html() if self.results else None
+
+
+def curve_points(settings: Settings) -> np.ndarray:
+    """The x at which a result has its curves."""
+    if settings.test_x is None:
+        return np.linspace(*settings.domain, CURVE_POINTS)
+    return settings.test_x
+
+
+def sample_size(settings: Settings) -> int:
+    """How many single fits a result has for each degree."""
+    room = MOST_VALUES // (len(settings.labels) * len(curve_points(settings))) - OTHER_CURVES
+    return min(max(room, 0), SAMPLE_CURVES)

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 lazy from tabulate import tabulate
 
-from jaxpoly._lab.record import Record, level
+from jaxpoly._lab.settings import Settings, level
 from jaxpoly._text.numbers import duration, rounded, significant, with_error
 
 type Row = dict[str, Any]
@@ -19,6 +19,7 @@ NAMES |= {"noise_sd": "noise sd"}
 INTERPOLATES = 1e-12  # a training error below this share of the test error is only rounding
 TRAIN_DIGITS = 3  # often it is known to eight, which would only widen the table
 EQUAL = 1e-9  # exact errors within this share of each other are the same but for rounding
+ROUNDING = 1e-13  # of an mse
 MEDIAN_MARGIN = 0.05  # of a median, less the noise: more than another seed would move it
 
 
@@ -49,21 +50,25 @@ class Report(NamedTuple):
         return str(tabulate(self.columns, "keys", form, disable_numparse=True))
 
 
-def report(records: list[Record], rows: list[Row], device: str, seconds: float) -> Report:
+def report(runs: list[Settings], rows: list[Row], device: str, seconds: float) -> Report:
     """What was run, the table, what it shows, and where and how fast it ran."""
-    record = records[0]
-    if record.exact:
+    settings = runs[0]
+    if settings.engine == "exact":
         method = "a fixed design, computed exactly"
     else:
-        unit = "resamples" if record.from_data else "datasets"
-        samplers = " and ".join(dict.fromkeys(each.sampler for each in records))
-        sampler = f", {samplers} sampler" if any(each.tuned for each in records) else ""
-        method = f"{record.trials:,} {unit}{sampler}, seed {record.seed}; ± is one standard error"
+        unit = "resamples" if settings.from_data else "datasets"
+        samplers = " and ".join(dict.fromkeys(each.sampler for each in runs))
+        sampler = (
+            f", {samplers} sampler" if any(each.engine == "polynomial" for each in runs) else ""
+        )
+        method = (
+            f"{settings.trials:,} {unit}{sampler}, seed {settings.seed}; ± is one standard error"
+        )
     return Report(
-        heading=[record.heading(varied(rows)), method],
-        columns=_columns(record, rows),
-        notes=[_conclusion(record, rows), *_cautions(record, rows)],
-        machine=f"{device}, {record.dtype}",
+        heading=[settings.heading(varied(rows)), method],
+        columns=_columns(settings, rows),
+        notes=[_conclusion(settings, rows), *_cautions(settings, rows)],
+        machine=f"{device}, {settings.dtype.name}",
         seconds=seconds,
     )
 
@@ -82,7 +87,9 @@ def best_row(rows: list[Row]) -> Row | None:
 
 
 def _least(rows: list[Row]) -> Row | None:
-    return min((r for r in rows if math.isfinite(r["mse"])), key=lambda r: r["mse"], default=None)
+    """The first row of least mse, so that rounding never decides a tie."""
+    least = min((row["mse"] for row in rows if math.isfinite(row["mse"])), default=math.nan)
+    return next((row for row in rows if row["mse"] <= least * (1 + ROUNDING)), None)
 
 
 def _wins(row: Row, rival: Row) -> bool:
@@ -112,11 +119,11 @@ def name(row: Row, keys: Sequence[str]) -> str:
     )
 
 
-def bias_name(record: Record) -> str:
-    return "bias² + noise" if record.from_data else "bias²"
+def bias_name(settings: Settings) -> str:
+    return "bias² + noise" if settings.from_data else "bias²"
 
 
-def _columns(record: Record, rows: list[Row]) -> dict[str, list[str]]:
+def _columns(settings: Settings, rows: list[Row]) -> dict[str, list[str]]:
     def figure(row: Row, key: str) -> str:
         bounded = row["status"] == "heavy-tailed" and key in ("variance", "mse")
         if bounded and math.isfinite(row[key]):
@@ -129,7 +136,7 @@ def _columns(record: Record, rows: list[Row]) -> dict[str, list[str]]:
 
     best = best_row(rows) if len(rows) > 1 else None
     columns = {NAMES[key]: [level(row[key]) for row in rows] for key in varied(rows)}
-    columns[bias_name(record)] = [figure(row, "bias2") for row in rows]
+    columns[bias_name(settings)] = [figure(row, "bias2") for row in rows]
     columns["variance"] = [figure(row, "variance") for row in rows]
     if _is_noisy(rows):
         columns["noise"] = [significant(row["noise"], 6) for row in rows]
@@ -145,9 +152,9 @@ def _is_noisy(rows: list[Row]) -> bool:
     return any(row["noise"] > 0 for row in rows)
 
 
-def _conclusion(record: Record, rows: list[Row]) -> str:
+def _conclusion(settings: Settings, rows: list[Row]) -> str:
     legend = "mse = bias² + variance + noise." if _is_noisy(rows) else "mse = bias² + variance."
-    if record.from_data:
+    if settings.from_data:
         legend = "mse = (bias² + noise) + variance: data alone cannot part bias² from noise."
     least, keys = _least(rows), varied(rows)
     if least is None or len(rows) == 1:
@@ -163,7 +170,7 @@ def _conclusion(record: Record, rows: list[Row]) -> str:
     return f"{text}."
 
 
-def _cautions(record: Record, rows: list[Row]) -> list[str]:
+def _cautions(settings: Settings, rows: list[Row]) -> list[str]:
     notes, keys = [], varied(rows)
     if infinite := [row for row in rows if row["status"] == "infinite"]:
         cause = ", and the fit then magnifies the noise"
@@ -178,9 +185,9 @@ def _cautions(record: Record, rows: list[Row]) -> list[str]:
         )
     if any(row["status"] == "heavy-tailed" for row in rows):
         cure = "More trials or points, a ridge or a grid design"
-        if record.from_data:
+        if settings.from_data:
             cure = "More trials, or a simpler model,"
-        elif record.tuned and record.sampler == "plain":
+        elif settings.engine == "polynomial" and settings.sampler == "plain":
             cure = "The adaptive sampler, more trials or points, a ridge or a grid design"
         notes.append(
             "heavy-tailed: a few rare datasets carry the variance, so the figure is likely too low "
@@ -188,8 +195,8 @@ def _cautions(record: Record, rows: list[Row]) -> list[str]:
         )
     if dropped := [f"{row['dropped']:,} at {name(row, keys)}" for row in rows if row["dropped"]]:
         why = (
-            f"as too near singular for {record.dtype}"
-            if record.degrees
+            f"as too near singular for {settings.dtype.name}"
+            if settings.degrees
             else "for a NaN or an infinity"
         )
         notes.append(f"Datasets dropped {why}: {'; '.join(dropped)}.")

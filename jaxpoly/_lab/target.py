@@ -85,7 +85,7 @@ class HostFunction:
 
         bits = x.view(np.uint32)
         result = jax.ShapeDtypeStruct(bits.shape, bits.dtype)
-        return jax.pure_callback(callback, result, bits).view(x.dtype)
+        return jax.pure_callback(callback, result, bits, vmap_method="expand_dims").view(x.dtype)
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, HostFunction) and self.function is other.function

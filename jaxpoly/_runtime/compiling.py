@@ -1,7 +1,8 @@
 """The one compile cache: programs from NumPy arrays to NumPy arrays.
 
 They are compiled ahead of time, in a thread of their own. That keeps a call out of any
-transformation that the caller is inside, where switching to 64 bits would not be safe.
+transformation that the caller is inside, where switching to 64 bits would not be safe. Only the
+first call of a program waits for it, so several can compile side by side.
 """
 
 import contextlib
@@ -9,6 +10,7 @@ import dataclasses
 import functools
 import gc
 from collections.abc import Callable, Hashable, Iterator
+from concurrent.futures import Future
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +19,7 @@ import numpy as np
 from jaxlib import xla_client
 
 from jaxpoly._runtime.forks import jax_is_usable, require_jax
-from jaxpoly._runtime.threads import cores, in_background
+from jaxpoly._runtime.threads import cores, in_background, started
 from jaxpoly._types import Tree
 
 WORTH_COMPILING = 0.5  # seconds, which is about what the simplest program takes to compile
@@ -34,9 +36,13 @@ SPARE_THREADS = 5  # beyond two for each core; XLA runs at most four parts of a 
 class Program:
     """A compiled function. Its results are read-only."""
 
-    compiled: jax.stages.Compiled
+    compiling: Future[jax.stages.Compiled]
     structure: Any  # of the results
     x64: bool
+
+    @functools.cached_property
+    def compiled(self) -> jax.stages.Compiled:
+        return self.compiling.result()
 
     @functools.cached_property
     def working_bytes(self) -> int:
@@ -178,4 +184,4 @@ def _compile(
             return lowered.compile(compiler_options(device))
 
     lowered = in_background(lower)
-    return Program(in_background(build), layouts[0], x64)
+    return Program(started(build), layouts[0], x64)

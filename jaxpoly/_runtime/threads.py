@@ -4,7 +4,7 @@ import collections
 import functools
 import os
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 
 lazy import joblib
 
@@ -53,14 +53,16 @@ def slices(count: int, size: int) -> list[slice]:
     return [slice(first, first + size) for first in range(0, count, size)]
 
 
+def started[Result](function: Callable[[], Result]) -> Future[Result]:
+    """Call a function in a new thread, where the caller's JAX contexts do not apply."""
+    return ThreadPoolExecutor(1).submit(function)
+
+
 def in_background[Result](
     function: Callable[[], Result], meanwhile: Callable[[], object] = object
 ) -> Result:
-    """Call a function in a new thread and wait.
-
-    Ctrl-C then need not wait for compiled code, and the caller's JAX contexts do not apply.
-    """
-    future = ThreadPoolExecutor(1).submit(function)
+    """The same, but wait for the result. Ctrl-C then need not wait for compiled code."""
+    future = started(function)
     meanwhile()
     return future.result()
 

@@ -7,8 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from jaxpoly._lab import table
-from jaxpoly._lab.record import level
 from jaxpoly._lab.result import Decomposition
+from jaxpoly._lab.settings import level
 from jaxpoly._lab.table import Row
 
 MOST_PANELS = 12
@@ -60,8 +60,10 @@ def arrange(results: Results, along: str | None) -> Arrangement:
         raise ValueError(f"a figure is limited to {MOST_PANELS} panels, and this has {len(panels)}")
     for group in panels.values():
         group.sort(key=lambda row: places[row[key]])
-    record = listed[0].record
-    return Arrangement(record.heading(keys), table.bias_name(record), key, places, ticks, panels)
+    settings = listed[0].settings
+    return Arrangement(
+        settings.heading(keys), table.bias_name(settings), key, places, ticks, panels
+    )
 
 
 def _places(values: list) -> tuple[dict[object, float], list[str] | None]:
@@ -75,12 +77,12 @@ def _places(values: list) -> tuple[dict[object, float], list[str] | None]:
 
 def _difference(one: Decomposition, other: Decomposition) -> str | None:
     """What makes two results unlike. Functions may share a name, so their values are compared."""
-    first, second = one.record, other.record
+    first, second = one.settings, other.settings
     if bool(first.degrees) != bool(second.degrees):
         return "kind of model"
-    given = isinstance(first.design, np.ndarray) and isinstance(second.design, np.ndarray)
-    resized = given and first.points != second.points
-    if not resized and not np.array_equal(first.design, second.design):
+    comparable = first.design_text == "given" and first.points == second.points
+    moved = comparable and not np.array_equal(first.design, second.design)
+    if first.design_text != second.design_text or moved:
         return "design"
     for name in "domain", "test_x", "intercept":
         if not np.array_equal(getattr(first, name), getattr(second, name)):

@@ -27,7 +27,7 @@ def decomposition(result: Decomposition, *, ax: Panels = None) -> Figure:
     3
     """
     rows = _rows(result, None)
-    figure, (curves, *panels) = panels_for(ax, 1 + len(rows), result.record.heading())
+    figure, (curves, *panels) = panels_for(ax, 1 + len(rows), result.settings.heading())
     _draw_truth(curves, result)
     styles = itertools.product(["--", ":", "-."], [GREEN, RED, PURPLE, BLUE])
     for row, (dashes, colour) in zip(rows, styles, strict=False):
@@ -51,7 +51,7 @@ def fits(
     'Degree 4'
     """
     chosen = _rows(result, rows)
-    figure, panels = panels_for(ax, len(chosen), result.record.heading())
+    figure, panels = panels_for(ax, len(chosen), result.settings.heading())
     lo, hi = _range_of_fits(result, chosen)
     for row, axes in zip(chosen, panels, strict=True):
         singles = [fit for fit in result.sample_curves[row] if np.isfinite(fit).all()]
@@ -75,12 +75,12 @@ def stacked_errors(axes: Axes, result: Decomposition, row: int | str) -> None:
     (row,) = _rows(result, row)
     order, status = np.argsort(result.x), result.status[row]
     at_least = "at least " if status == "heavy-tailed" else ""
-    steady = "" if isinstance(result.record.noise, float) else "mean "
+    steady = "mean " if result.settings.noise_text else ""
     bias2, variance, noise = (
         significant(a[row]) for a in (result.bias2, result.variance, result.noise)
     )
     layers = [
-        (f"{table.bias_name(result.record)}, mean {bias2}", result.bias2_curve[row], BLUE),
+        (f"{table.bias_name(result.settings)}, mean {bias2}", result.bias2_curve[row], BLUE),
         (f"variance, mean {at_least}{variance}", result.variance_curve[row], ORANGE),
     ]
     if result.noise[row] > 0:
@@ -136,7 +136,7 @@ def _range_of_fits(result: Decomposition, rows: list[int]) -> tuple[float, float
 
 
 def _draw_truth(axes: Axes, result: Decomposition) -> None:
-    if not result.record.from_data:
+    if not result.settings.from_data:
         _draw_curve(axes, result, result.truth, "black", "-", "truth")
         return
     stride = -(-len(result.x) // MOST_DOTS)

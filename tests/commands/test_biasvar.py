@@ -6,7 +6,7 @@ from running import assert_refused, finish, start, strict_json
 
 import jaxpoly as jp
 from jaxpoly import plot
-from jaxpoly.biasvar._main import main
+from jaxpoly.biasvar.__main__ import main
 
 
 @pytest.fixture

@@ -6,7 +6,7 @@ from numpy.testing import assert_allclose, assert_array_less
 from oracles import numpy_bias_variance, reciprocal_target
 
 import jaxpoly as jp
-from jaxpoly._lab.tuned import pilot
+from jaxpoly._lab.polynomial import pilot
 
 pytestmark = pytest.mark.real_compiler
 
@@ -177,7 +177,7 @@ def test_sample_curves_are_unweighted_noisy_fits():
     assert_allclose(lines.var(0).mean(), whole.variance[0], rtol=0.2)
 
 
-def test_windows_find_a_heavy_tail_that_plain_draws_cannot_vouch_for():
+def test_drawing_clusters_finds_a_heavy_tail_that_plain_draws_cannot_vouch_for():
     for seed in range(10):
         result = jp.bias_variance(**HEAVY_TAIL, seed=seed)
         assert_allclose(figures(result, "", 4), [0, 2.867], rtol=0.05)
@@ -250,11 +250,11 @@ def test_a_sweep_over_ridge_noise_seed_or_trials_does_not_recompile(compilations
 
 
 @pytest.mark.parametrize("ridge, used", [(1, False), (1e-9, True)])
-def test_under_a_ridge_windows_are_used_only_where_they_help(monkeypatch, ridge, used):
+def test_under_a_ridge_clusters_are_drawn_only_where_they_help(monkeypatch, ridge, used):
     tuned, tune = [], pilot.tune
     monkeypatch.setattr(pilot, "tune", lambda *args: tuned.append(tune(*args)) or tuned[0])
     jp.bias_variance(**RIDGE | {"ridge": ridge}, trials=100)
-    assert tuned[0].has_windows == used
+    assert (tuned[0].numbers.proposal.clustered > 0) == used
 
 
 def test_progress_counts_every_trial():

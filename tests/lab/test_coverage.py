@@ -9,8 +9,8 @@ from oracles import noise_variance, noisy_line_variance
 
 import jaxpoly as jp
 from jaxpoly._lab.experiment import checked
-from jaxpoly._lab.measure import measure
-from jaxpoly._lab.tuned import plan
+from jaxpoly._lab.polynomial.inputs import kernel_and_numbers
+from jaxpoly._lab.polynomial.reference import reference
 
 pytestmark = pytest.mark.real_compiler
 
@@ -43,4 +43,4 @@ def test_the_variance_at_the_edge_agrees_with_another_sampler():
 def test_strays_at_a_high_degree_do_not_spoil_the_fits():
     """The three-term recurrence would leave this variance 4% low."""
     setup = checked("x", 12, points=26, noise=1)
-    assert not plan.plan_and_numbers(setup, measure(setup))[0].method.recurrence
+    assert not kernel_and_numbers(setup, reference(setup))[0].method.recurrence

@@ -4,8 +4,10 @@ import os
 import select
 import signal
 import socket
+import subprocess
 import sys
 import tracemalloc
+from pathlib import Path
 from subprocess import PIPE, Popen
 
 import jax
@@ -15,10 +17,10 @@ from numpy.testing import assert_allclose
 from running import finish, start, strict_json
 
 import jaxpoly as jp
-from jaxpoly._lab.tuned import devices, estimate
-from jaxpoly._runtime import forks, processes
+from jaxpoly._lab.experiment import checked
+from jaxpoly._lab.polynomial import blocks
+from jaxpoly._runtime import devices, forks, processes
 from jaxpoly._runtime.compiling import numpy_rules
-from jaxpoly._runtime.devices import on_mesh
 
 pytestmark = pytest.mark.real_compiler
 
@@ -28,6 +30,22 @@ IMPATIENT = """\
 import runpy, jaxpoly.biasvar._cluster as cluster
 cluster.HEARTBEAT_SECONDS = 3
 runpy.run_module("jaxpoly.biasvar", run_name="__main__")"""
+ONLY_ON_THE_CPU = """
+import jax.numpy as jnp, numpy as np, jaxpoly as jp
+from jaxpoly.biasvar.__main__ import main
+from jaxpoly._runtime import compiling
+
+class Mean:
+    def fit(self, x, y): self.level = y.mean()
+    def predict(self, x): return np.full(len(x), self.level)
+
+main(["--design", "grid", "--noise", "0.1"])
+jp.bias_variance(lambda x: jnp.sin(x), design="grid")
+assert jp.bias_variance(models={"mean": Mean()}, trials=40).device == "cpu"
+jp.bootstrap(np.arange(9), np.arange(9), models={"mean": Mean()}, trials=40)
+compiling.WORTH_COMPILING = 0
+jp.solve(*np.random.default_rng(0).random((2, 10_000, 5)), 1)
+"""
 ENDLESS = ["--trials", "1e10", "--degrees", 0, "--points", 40, "--sampler", "plain"]
 posix = pytest.mark.skipif(sys.platform == "win32", reason="needs a terminal and signals")
 
@@ -84,33 +102,54 @@ def test_three_devices_and_two_processes_give_the_figures_of_one():
 @pytest.mark.parametrize("sampler", ["adaptive", "plain"])
 def test_the_number_of_workers_changes_no_figure(monkeypatch, sampler):
     expected = figures(jp.bias_variance(trials=TRIALS, sampler=sampler).rows())
-    monkeypatch.setattr(devices, "workers", lambda: 7)
+    monkeypatch.setattr(devices, "cores", lambda: 7)
     assert_allclose(
         figures(jp.bias_variance(trials=TRIALS, sampler=sampler).rows()), expected, 1e-9
     )
 
 
-@pytest.mark.parametrize("chunk_cost, block_bytes", [(2**23, 2**27), (2**10, 2**18)])
-def test_huge_and_tiny_chunks_give_the_same_figures(monkeypatch, chunk_cost, block_bytes):
-    """As on an accelerator, and as where one dataset takes much of the memory."""
+@pytest.mark.parametrize("length", [128, 2**13])
+def test_the_length_of_a_block_changes_no_figure(monkeypatch, length):
+    """As on an accelerator."""
     expected = jp.bias_variance(trials=TRIALS)
-    monkeypatch.setitem(devices.CHUNK_COST, "cpu", chunk_cost)
-    monkeypatch.setattr(devices, "CHUNK_BYTES", block_bytes)
+    monkeypatch.setattr(blocks, "block_length", lambda *_: length)
     result = jp.bias_variance(trials=TRIALS)
     assert_allclose(figures(result.rows()), figures(expected.rows()), rtol=1e-9)
+    assert_allclose(result.sample_curves, expected.sample_curves, atol=1e-9)
     assert result.status.tolist() == expected.status.tolist()
 
 
-def test_a_chunk_of_the_largest_datasets_fits_in_a_quarter_of_the_memory():
-    points, size = 10_000, 41
-    datasets = devices.chunk_lanes(points, tuple(range(1, size + 1)))
-    assert datasets * points * size * 8 * 8 < 2**29  # eight copies of the basis
+def test_a_block_of_the_largest_datasets_fits_in_a_quarter_of_the_memory():
+    setup = checked("x", range(41), points=10_000)
+    datasets = blocks.block_length(blocks.cost(setup), setup.trials, 0)
+    assert datasets * 10_000 * 41 * 8 * 4 < 2**29  # four copies of the basis
+
+
+@pytest.mark.parametrize("trials, accelerators", [(100_000, 1), (100_000, 4), (3000, 8)])
+def test_every_accelerator_gets_a_block_and_little_of_it_is_wasted(trials, accelerators):
+    length = blocks.block_length(blocks.cost(checked("x")), trials, accelerators)
+    assert accelerators <= trials / length < 2 * accelerators
+
+
+def test_simulated_accelerators_give_the_same_figures_and_get_shared_data_once():
+    words = [sys.executable, Path(__file__).with_name("on_accelerators.py")]
+    env = ON_CPU | {"JAX_NUM_CPU_DEVICES": "3", "JAX_DISABLE_MOST_OPTIMIZATIONS": "1"}
+    done = subprocess.run(words, capture_output=True, text=True, env=env, timeout=200)
+    assert done.returncode == 0, done.stderr[-2000:]
+
+
+def test_work_on_the_cpu_leaves_the_accelerator_alone():
+    """JAX's own backend cannot start here, so any use of it would fail."""
+    env = os.environ | {"JAX_PLATFORMS": "absent", "JAX_DISABLE_MOST_OPTIMIZATIONS": "1"}
+    words = [sys.executable, "-c", ONLY_ON_THE_CPU]
+    done = subprocess.run(words, capture_output=True, text=True, env=env, timeout=200)
+    assert done.returncode == 0, done.stderr[-2000:]
 
 
 @pytest.mark.parametrize("design", [{"points": 12}, {"design": np.linspace(0, 5, 12)}])
 def test_sample_curves_give_way_to_the_memory_and_change_no_figure(monkeypatch, design):
     whole = jp.bias_variance(noise=0.1, trials=100, **design)
-    monkeypatch.setattr("jaxpoly._lab.measure.MOST_VALUES", 1000)
+    monkeypatch.setattr("jaxpoly._lab.result.MOST_VALUES", 1000)
     short = jp.bias_variance(noise=0.1, trials=100, **design)
     assert short.sample_curves.shape == (2, 0, 501)
     assert_allclose([short.mse, short.median_mse], [whole.mse, whole.median_mse])
@@ -153,9 +192,9 @@ def test_processes_with_different_experiments_refuse(monkeypatch):
     def gather(arrays):
         """The other process sends what this one sent first."""
         sent.append(arrays)
-        return [sent[0], arrays] if len(arrays) == 1 else [arrays]
+        return [sent[0], arrays] if arrays[0].shape == (32,) else [arrays]
 
-    monkeypatch.setattr(jax, "process_count", lambda: 2)
+    monkeypatch.setattr(processes, "count", lambda: 2)
     monkeypatch.setattr(processes, "gather", gather)
     for _ in range(2):
         jp.bias_variance(seed=1, trials=100)
@@ -199,19 +238,19 @@ def test_the_kernel_lowers_for_accelerators(monkeypatch, platform, dtype, option
     class Captured(Exception):
         pass
 
-    def capture(*arguments):
-        raise Captured(*arguments)
+    def capture(function, static, args, **_):
+        raise Captured(functools.partial(function, *static), args)
 
-    monkeypatch.setattr(estimate.devices, "sample", capture)
-    monkeypatch.setitem(devices.CHUNK_COST, "cpu", devices.CHUNK_COST["other"])
+    monkeypatch.setattr(devices, "platform", lambda: "gpu")
+    monkeypatch.setattr(devices, "program", capture)
     with pytest.raises(Captured) as captured:
         jp.bias_variance(dtype=dtype, **options)
-    plan, numbers, draws, _ = captured.value.args
-    mesh = jax.sharding.Mesh(jax.devices()[:1], ("device",))
-    kernel = jax.jit(functools.partial(on_mesh, mesh, devices.run_share, (plan,)))
+    kernel, args = captured.value.args
     with jax.enable_x64(dtype == "float64"), numpy_rules():
-        shares = devices.Share(*np.ones((3, 1), "int32"), np.zeros((1, 16), "int32"))
-        exported = jax.export.export(kernel, platforms=[platform])((numbers, draws), shares)
+        # That check is for programs that are stored, and this one is only lowered.
+        unchecked = [jax.export.DisabledSafetyCheck.custom_call("LayoutConstraint")]
+        lower = jax.export.export(jax.jit(kernel), platforms=[platform], disabled_checks=unchecked)
+        exported = lower(*args)
     text = exported.mlir_module()
     assert ("f64" in text) == (dtype == "float64")
     assert all("HIGHEST" in line for line in text.splitlines() if "hlo.dot_general" in line)

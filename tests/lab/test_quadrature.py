@@ -38,7 +38,7 @@ def test_a_steep_or_rough_target_is_integrated_right(target, domain, integral):
 @given(PLACES)
 def test_a_jump_is_found_wherever_it_is(place):
     seen = survey(lambda x: 1.0 * (x < place), 0, 5, "target")
-    assert_allclose(seen.weights @ seen.y, place / 5, atol=1e-12)
+    assert_allclose(seen.rule.weights @ seen.y, place / 5, atol=1e-12)
 
 
 @pytest.mark.parametrize("beside", [np.zeros_like, np.floor, lambda x: x**10, np.cosh])

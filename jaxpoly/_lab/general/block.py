@@ -12,13 +12,15 @@ from jax import lax
 from jax.extend import core
 from jax.lax import optimization_barrier
 
-from jaxpoly._lab.findings import SAMPLE_CURVES
 from jaxpoly._lab.general.models import Learner, check_predictions
 from jaxpoly._lab.general.sources import Datasets, Pool
+from jaxpoly._lab.result import SAMPLE_CURVES
+from jaxpoly._lab.tally import Sums
 from jaxpoly._runtime.reduce import sums
 from jaxpoly._types import Array
 
 LARGEST_ARRAY = 2**21  # numbers in any one array of a learner's, over the datasets fitted at once
+ROUNDING = 1.4  # a squared error below this power of the dtype's eps is no sign of a tail
 
 
 class Block(NamedTuple):
@@ -29,15 +31,21 @@ class Block(NamedTuple):
     counted: Array  # whether each is a trial, or only fills the block
 
 
-class Stage(NamedTuple):
-    """What every block of one model shares."""
+class Shared(NamedTuple):
+    """What all the blocks of all the models share."""
 
     pool: Pool
     x: Array  # where fits are tested
     weights: Array
     truth: Array
-    centre: Array  # a typical fit. Sums about it lose no digits when the variance is taken
     inverse_unit: Array
+
+
+class Stage(NamedTuple):
+    """What all the blocks of one model share."""
+
+    shared: Shared
+    centre: Array  # a typical fit
     numbers: list[Array]  # the leaves of a built-in learner
 
 
@@ -46,16 +54,12 @@ class Predictions(NamedTuple):
     train: Array
 
 
-class Sums(NamedTuple):
-    """Of one block, in the source's unit. A fit that is not finite everywhere adds nothing."""
+class Outcome(NamedTuple):
+    """Of one block, in the truth's unit. A fit that is not finite everywhere is dropped."""
 
-    tested: Array  # how many fits: at each x, or one number for all
-    deviation: Array  # from the centre, at each x
-    square: Array
-    kept: Array  # for each dataset, as are the next three
-    train_error: Array
-    error: Array  # against the truth; NaN if there is none
-    spread: Array  # about the centre
+    sums: Sums
+    error: Array  # (datasets,): the mean squared error against the truth; NaN if there is none
+    spread: Array  # (datasets,): the same about the centre; 0 if there is none, or only rounding
     curves: Array  # the first few fits, in y's own unit
 
 
@@ -92,42 +96,45 @@ def predictions_of(
     return Predictions(at(x_test), at(x))
 
 
-def fit_and_sum(fitter: Fitter, left_out: bool, stage: Stage, block: Block) -> Sums:
+def fit_and_sum(fitter: Fitter, left_out: bool, stage: Stage, block: Block) -> Outcome:
+    """`left_out` says that a fit is tested only on the rows of the pool that it did not see."""
+    pool, x_test = stage.shared.pool, stage.shared.x
+
     def one(own: Block) -> Predictions:
-        return fitter(stage.numbers, own.seeds, *stage.pool.dataset(own.datasets), stage.x)
+        return fitter(stage.numbers, own.seeds, *pool.dataset(own.datasets), x_test)
 
     # A learner may hold an array of points × points. Then only a few fit in memory at once.
     together = jax.make_jaxpr(jax.vmap(one))(block)
     if (excess := _largest_array(together.jaxpr) / LARGEST_ARRAY) <= 1:
         predictions = Predictions(*core.jaxpr_as_fun(together)(*jax.tree.leaves(block)))
-        return only_sum(left_out, stage, (block, predictions))
+        return only_sum(left_out, stage, block, predictions)
     at_once = max(len(block.seeds) >> math.ceil(math.log2(excess)), 1)
-    return only_sum(left_out, stage, (block, lax.map(one, block, batch_size=at_once)))
+    return only_sum(left_out, stage, block, lax.map(one, block, batch_size=at_once))
 
 
-def only_sum(left_out: bool, stage: Stage, fitted: tuple[Block, Predictions]) -> Sums:
-    block, predictions = fitted
-    y = jax.vmap(stage.pool.dataset)(block.datasets)[1]
-    train_error = sums(((predictions.train - y) * stage.inverse_unit) ** 2)[0] / y.shape[1]
+def only_sum(left_out: bool, stage: Stage, block: Block, predictions: Predictions) -> Outcome:
+    pool, _, weights, truth, inverse_unit = stage.shared
+    y = jax.vmap(pool.dataset)(block.datasets)[1]
+    train_mse = sums(((predictions.train - y) * inverse_unit) ** 2)[0] / y.shape[1]
     predictions = optimization_barrier(predictions)
-    deviation = (predictions.test - stage.centre) * stage.inverse_unit
-    miss = (predictions.test - stage.truth) * stage.inverse_unit
+    deviation = (predictions.test - stage.centre) * inverse_unit
+    miss = (predictions.test - truth) * inverse_unit
 
     tested = jax.vmap(_unseen)(block.datasets) if left_out else jnp.ones((len(y), 1), bool)
-    weights = jnp.where(tested, stage.weights, 0)
+    weights = jnp.where(tested, weights, 0)
     error, spread, weight = sums(weights * miss**2, weights * deviation**2, weights)
-    kept = block.counted & jnp.isfinite(error + spread + train_error)
+    kept = block.counted & jnp.isfinite(error + spread + train_mse)
     tested &= kept[:, None]
     deviation = optimization_barrier(jnp.where(tested, deviation, 0))
+    each = kept, jnp.where(kept, train_mse, 0), block.counted & ~kept
+    count, train_mse, dropped = sums(*[a.astype(y.dtype) for a in each])
     total, square = sums(deviation, deviation**2, axis=0)
-    return Sums(
-        tested=tested.sum(0),
-        deviation=total,
-        square=square,
-        kept=kept,
-        train_error=jnp.where(kept, train_error, 0),
+    return Outcome(
+        Sums(
+            total, square, tested.sum(0) if left_out else None, count, train_mse, dropped, dropped
+        ),
         error=jnp.where(kept, error / weight, jnp.nan),
-        spread=jnp.where(kept, spread, 0),
+        spread=jnp.where(kept & (spread > jnp.finfo(y.dtype).eps ** ROUNDING), spread, 0),
         curves=jnp.where(kept[:, None], predictions.test, jnp.nan)[:SAMPLE_CURVES],
     )
 

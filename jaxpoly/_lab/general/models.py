@@ -1,7 +1,7 @@
 """What may stand in `models=`, and the one error that any of them gives."""
 
 import contextlib
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import NamedTuple, Protocol, runtime_checkable
 
 import jax
@@ -46,6 +46,11 @@ def as_models(models: Mapping) -> tuple[Model, ...]:
                 f"model {label!r} must be a function (key, x, y, x_test), or have fit and predict"
             )
     return found
+
+
+def all_estimators(models: Sequence[Model]) -> bool:
+    """Whether there are models, and all have `fit` and `predict`. Those run on the CPU."""
+    return bool(models) and all(isinstance(model.learner, Estimator) for model in models)
 
 
 @contextlib.contextmanager

@@ -1,7 +1,7 @@
 """One way to run a model on blocks of datasets, whatever kind of model it is."""
 
 import functools
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import jax
 import numpy as np
@@ -11,8 +11,10 @@ from jaxpoly._lab.general.block import (
     Block,
     BuiltinFitter,
     Fitter,
+    Outcome,
+    Predictions,
+    Shared,
     Stage,
-    Sums,
     fit_and_sum,
     only_sum,
     predictions_of,
@@ -20,59 +22,97 @@ from jaxpoly._lab.general.block import (
 from jaxpoly._lab.general.builtin import Builtin
 from jaxpoly._lab.general.models import Estimator, Learner, Model, blaming
 from jaxpoly._lab.general.sources import Source
-from jaxpoly._lab.general.workers import on_workers
+from jaxpoly._lab.settings import Settings
 from jaxpoly._lab.traced import Unrepeatable, traced_twice
+from jaxpoly._runtime import devices
+from jaxpoly._runtime.compiling import program
 from jaxpoly._types import Tree
 
 FEW_TRIALS = 64  # not worth starting processes for
 
+type Runner = Callable[[list[Block], np.ndarray], Iterator[Outcome]]
 
-class Runner:
-    """A model, checked and made ready. Set `centre` to a typical fit before the sums matter."""
 
-    def __init__(self, model: Model, source: Source, dtype: np.dtype, trials: int) -> None:
-        self.label, self.centre = model.label, source.truth
-        self._source, self._dtype, self._parallel = source, dtype, trials > FEW_TRIALS
-        self._numbers: list[np.ndarray] = []
-        with blaming(self.label):
-            if isinstance(model.learner, Estimator):
-                self._method: Estimator | Fitter = estimators.unfitted(model.learner)
-            else:
-                self._method = self._fitter(model.learner)
+class Runners:
+    """Makes each model's `Runner`: a function from some blocks and a centre to their outcomes.
 
-    def sums(self, blocks: list[Block]) -> Iterator[Sums]:
-        source, x64 = self._source, self._dtype == np.float64
-        x, weights = source.average.x, source.average.weights
-        scale = np.array(1 / source.unit)
-        stage = Stage(source.pool, x, weights, source.truth, self.centre, scale, [*self._numbers])
-        stage = self._cast(stage)
-        with blaming(self.label):
-            if not isinstance(self._method, Estimator):
-                static = self._method, source.left_out
-                yield from on_workers(fit_and_sum, static, stage, self._cast(blocks), x64=x64)
-                return
-            pool_x, x = source.frames or (source.pool.x, x)
-            pool = source.pool._replace(x=pool_x)
-            found = estimators.predictions(self._method, pool, x, blocks, self._parallel)
+    Args:
+        example: a block of the shape that all will have.
+        accelerators: those for JAX's learners. The data that all blocks share go there once.
+        at_once: the most blocks in a call.
+    """
+
+    def __init__(
+        self, source: Source, settings: Settings, example: Block, accelerators: list, at_once: int
+    ) -> None:
+        self._source, self._settings, self._accelerators = source, settings, accelerators
+        self._example, self._x64 = self._cast(example), settings.dtype == np.float64
+        self._per_device = -(-at_once // max(len(accelerators), 1))
+        rule, y, _, unit = source.truth
+        self._on_host = self._cast(Shared(source.pool, rule.x, rule.weights, y, np.array(1 / unit)))
+        self._sent = devices.send(self._on_host, accelerators)
+
+    def of(self, model: Model) -> Runner:
+        """Check a model, and start compiling for it."""
+        with blaming(model.label):
+            make = self._estimator if isinstance(model.learner, Estimator) else self._learner
+            outcomes = make(model.learner)
+
+        def run(blocks: list[Block], centre: np.ndarray) -> Iterator[Outcome]:
+            with blaming(model.label):
+                yield from outcomes(blocks, self._cast(centre))
+
+        return run
+
+    def _learner(self, learner: Learner) -> Runner:
+        fitter, numbers = self._fitter(learner)
+        numbers = self._cast(numbers)
+        workers = devices.Workers(
+            fit_and_sum,
+            (fitter, self._source.left_out),
+            Stage(self._on_host, self._on_host.truth, numbers),
+            self._example,
+            x64=self._x64,
+            devices=self._accelerators,
+            per_device=self._per_device,
+        )
+        return lambda blocks, centre: iter(
+            workers(Stage(self._sent, centre, numbers), self._cast(blocks))
+        )
+
+    def _estimator(self, estimator: Estimator) -> Runner:
+        """It predicts on the CPU, so its sums are taken there."""
+        source, template, shared = self._source, estimators.unfitted(estimator), self._on_host
+        pool_x, x = source.frames or (source.pool.x, source.truth.rule.x)
+        pool, parallel = source.pool._replace(x=pool_x), self._settings.trials > FEW_TRIALS
+        length, dtype = len(self._example.seeds), self._settings.dtype
+        blank = Predictions._make(np.zeros((length, n), dtype) for n in (len(x), source.shape[0]))
+        stage, static = Stage(shared, shared.truth, []), (source.left_out,)
+        summed = program(only_sum, static, (stage, self._example, blank), x64=self._x64)
+
+        def outcomes(blocks: list[Block], centre: np.ndarray) -> Iterator[Outcome]:
+            found = estimators.predictions(template, pool, x, blocks, parallel)
             for fitted in zip(blocks, found, strict=True):
-                shares = [self._cast(fitted)]
-                yield from on_workers(only_sum, (source.left_out,), stage, shares, x64=x64)
+                yield summed(stage._replace(centre=centre), *self._cast(fitted))
 
-    def _fitter(self, learner: Learner) -> Fitter:
+        return outcomes
+
+    def _fitter(self, learner: Learner) -> tuple[Fitter, list[np.ndarray]]:
+        """What is compiled in, and the numbers that are not."""
+        source = self._source
         if isinstance(learner, Builtin):
-            learner = learner.suited_to(*self._source.span)
+            learner = learner.suited_to(*source.span)
         leaves, structure = jax.tree.flatten(learner)
         if isinstance(learner, Builtin) and not any(map(callable, leaves)):
-            self._numbers = [np.asarray(leaf) for leaf in leaves]
-            return BuiltinFitter(structure)
-        shapes = self._source.shape, self._source.shape[:1], self._source.average.x.shape
+            return BuiltinFitter(structure), [np.asarray(leaf) for leaf in leaves]
+        shapes = source.shape, source.shape[:1], source.truth.rule.x.shape
         try:
             return traced_twice(
                 functools.partial(predictions_of, learner),
                 jax.ShapeDtypeStruct((2,), np.uint32),
-                *(jax.ShapeDtypeStruct(shape, self._dtype) for shape in shapes),
-                x64=self._dtype == np.float64,
-            )
+                *(jax.ShapeDtypeStruct(shape, self._settings.dtype) for shape in shapes),
+                x64=self._x64,
+            ), []
         except Unrepeatable:
             raise ValueError(
                 "it draws from NumPy's or Python's generators, and compiling would freeze that one "
@@ -80,8 +120,10 @@ class Runner:
             ) from None
 
     def _cast(self, tree: Tree) -> Tree:
+        dtype = self._settings.dtype
+
         def cast(array: np.ndarray) -> np.ndarray:
-            return array.astype(self._dtype, copy=False) if array.dtype.kind == "f" else array
+            return array.astype(dtype, copy=False) if array.dtype.kind == "f" else array
 
         with np.errstate(over="ignore"):  # such a fit is dropped and counted
-            return tree if self._dtype == np.float64 else jax.tree.map(cast, tree)
+            return tree if dtype == np.float64 else jax.tree.map(cast, tree)

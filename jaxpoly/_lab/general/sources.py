@@ -4,6 +4,7 @@ They are drawn by NumPy, which is faster at it than XLA on a CPU, and gives ever
 every device the same ones.
 """
 
+import functools
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -11,9 +12,10 @@ import numpy as np
 
 from jaxpoly._lab.experiment import Setup
 from jaxpoly._lab.general import averaging
-from jaxpoly._lab.general.averaging import Average
 from jaxpoly._lab.general.frames import Frame
 from jaxpoly._lab.noise import noise_at
+from jaxpoly._lab.quadrature import over_points
+from jaxpoly._lab.tally import Truth
 from jaxpoly._lab.target import values
 from jaxpoly._types import Array
 
@@ -45,17 +47,14 @@ class Source(NamedTuple):
     pool: Pool
     shape: tuple[int, ...]  # of one dataset's x
     span: tuple[float, float]  # its range
-    average: Average
-    truth: np.ndarray  # at the average's x
-    noise: float  # the variance of a new y about the truth; 0 if the truth is itself data
-    unit: float  # the size of y, by which errors are divided so that their squares stay in range
+    truth: Truth
     left_out: bool = False  # whether each fit is tested only on the rows that it did not see
     frames: tuple[Frame, Frame] | None = None  # the pool's x and the test x, if given as such
 
 
 def simulated(setup: Setup) -> Source:
-    def curves(x: np.ndarray) -> list[np.ndarray]:
-        return [values(setup.target, x), noise_at(setup.noise_curve, setup.noise, x)]
+    target = functools.partial(values, setup.target)
+    noise_sd = functools.partial(noise_at, setup.noise_curve, setup.noise)
 
     def draw(rng: np.random.Generator, count: int) -> Datasets:
         shape = count, setup.points
@@ -65,31 +64,30 @@ def simulated(setup: Setup) -> Source:
             x = setup.distribution.draw(rng, shape)
         else:
             x = rng.uniform(*setup.domain, shape)
-        y, sd = (curve.reshape(x.shape) for curve in curves(x.ravel()))
+        y, sd = (curve(x.ravel()).reshape(x.shape) for curve in (target, noise_sd))
         if setup.sigma is not None:
             sd = np.multiply(setup.sigma.scale, setup.sigma.at(np, x))
         y = y + sd * rng.standard_normal(shape) if sd.any() else np.broadcast_to(y, shape)
         return Datasets(x if setup.design is None else None, y)
 
+    curves = [target] if setup.noise_curve is None else [target, noise_sd]
     if setup.test_x is not None:
-        average = averaging.over_points(setup.test_x)
+        rule = over_points(setup.test_x)
     elif setup.distribution is not None:
-        average = averaging.over_distribution(curves, setup.domain, setup.distribution)
+        rule = averaging.over_distribution(curves, setup.domain, setup.distribution)
     else:
-        average = averaging.over_domain(curves, setup.domain, setup.design)
-    truth, sd = curves(average.x)
-    noise = setup.noise**2 if setup.noise_curve is None else float(sd**2 @ average.weights)
-    unit = max(setup.height, setup.noise) or 1.0
+        rule = averaging.over_domain(curves, setup.domain, setup.design)
+    noise = setup.noise**2 if setup.noise_curve is None else noise_sd(rule.x) ** 2 @ rule.weights
+    truth = Truth(rule, target(rule.x), float(noise), setup.unit)
     span = setup.domain if setup.design is None else (setup.design.min(), setup.design.max())
-    return Source(draw, Pool(setup.design), (setup.points,), span, average, truth, noise, unit)
+    return Source(draw, Pool(setup.design), (setup.points,), span, truth)
 
 
 def resampled(x: np.ndarray, y: np.ndarray, test: tuple[np.ndarray, np.ndarray] | None) -> Source:
     def draw(rng: np.random.Generator, count: int) -> Datasets:
         return Datasets(picks=rng.integers(len(y), size=(count, len(y)), dtype=np.int32))
 
-    test_x, truth = (x, y) if test is None else test
-    unit = float(max(np.abs(y).max(), np.abs(truth).max())) or 1.0
-    average = averaging.over_points(test_x)
-    span = x.min(), x.max()
-    return Source(draw, Pool(x, y), x.shape, span, average, truth, 0.0, unit, left_out=test is None)
+    test_x, test_y = (x, y) if test is None else test
+    unit = float(max(np.abs(y).max(), np.abs(test_y).max())) or 1.0
+    truth = Truth(over_points(test_x), test_y, 0.0, unit)
+    return Source(draw, Pool(x, y), x.shape, (x.min(), x.max()), truth, left_out=test is None)

@@ -1,0 +1,119 @@
+"""The Monte Carlo for polynomials: `jax.vmap` of a function that draws and fits one dataset.
+
+It is `experiments/by_hand.py`, with three changes:
+
+- The x come from importance sampling, so each dataset has a weight (`sampling`).
+- Fits are evaluated at a few nodes, which stand for the whole grid (`nodes`).
+- Only sums are kept, so that memory does not grow with the trials (`tally`).
+"""
+
+import dataclasses
+import functools
+from collections.abc import Callable
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from jaxpoly._lab import verdict
+from jaxpoly._lab.experiment import Setup
+from jaxpoly._lab.plan import Progress
+from jaxpoly._lab.polynomial import fitting, pilot, sampling
+from jaxpoly._lab.polynomial.blocks import Blocks
+from jaxpoly._lab.polynomial.inputs import Kernel, Numbers, Outcome, Trial, kernel_and_numbers
+from jaxpoly._lab.polynomial.reference import Reference, reference
+from jaxpoly._lab.result import Decomposition, curve_points
+from jaxpoly._lab.tally import Sums, Tally, Truth
+from jaxpoly._lab.target import values
+from jaxpoly._runtime.devices import device_name
+from jaxpoly._runtime.layout import barrier, sums
+
+
+def one_dataset(kernel: Kernel, numbers: Numbers, trial: Trial) -> Outcome:
+    """Draw a dataset, fit every degree to it, and return its terms of the sums.
+
+    `barrier` returns its argument: it only tells XLA to compute that once.
+    """
+    drawn = sampling.draw(kernel.sampler, numbers.proposal, trial.seed, trial.index)
+    x = barrier(numbers.problem.to_x(drawn.t))
+    y = kernel.target(jnp, x) * numbers.inverse_unit
+    y = barrier(y if trial.noise is None else y + trial.noise)
+
+    fits = fitting.fit(kernel.method, numbers.problem, x, y)
+
+    deviation = barrier((fits.curves - numbers.centre) * numbers.inexact[:, None])
+    variance, rss = fits.unit_variance, fits.rss * numbers.inexact
+    from_noise = jnp.zeros_like(deviation)
+    if numbers.noise is not None:  # add its effect on average, in place of drawing it
+        variance, rss = barrier(variance), rss + numbers.noise * fits.unit_rss
+        from_noise = jnp.where(numbers.finite[:, None], numbers.noise * variance, 0)
+    (error,) = sums((numbers.weights * deviation * deviation + numbers.weights * from_noise).T)
+
+    # Rounding in y acts as noise, most of all at the outer nodes. Drop a fit that it could swamp.
+    rounding = numbers.rounding * (variance[:, 0] + variance[:, 1 % variance.shape[1]]) / 2
+    sound = (rounding <= error + numbers.floor) & (error < np.inf)
+    weight = jnp.where(trial.counts, drawn.weight, 0)
+    kept = barrier(jnp.where(sound, weight, 0))
+    each = kept[:, None]
+    terms = Sums(
+        deviation=jnp.where(each > 0, each * deviation, 0),
+        square=jnp.where(each > 0, each * deviation * deviation + each * from_noise, 0),
+        tested=None,
+        kept=kept,
+        train_mse=jnp.where(kept > 0, kept * rss * (1 / len(x)), 0),
+        dropped=(kept < weight).astype(x.dtype),
+        dropped_weight=weight - kept,
+    )
+    return Outcome(terms, jnp.where(kept > 0, kept * error, -1), deviation, drawn.before_vegas)
+
+
+def many_datasets(kernel: Kernel, numbers: Numbers, trials: Trial) -> Outcome:
+    """The same for a block of datasets, which run along the last axis of every array."""
+    return jax.vmap(functools.partial(one_dataset, kernel, numbers), -1, -1)(trials)
+
+
+def prepare(setup: Setup) -> Callable[[Progress | None], Decomposition]:
+    """Start compiling, and return the function that runs the experiment."""
+    known = reference(setup)
+    kernel, numbers = kernel_and_numbers(setup, known)
+    blocks = Blocks(many_datasets, kernel, numbers, setup)
+
+    def run(progress: Progress | None) -> Decomposition:
+        tuned = pilot.tune(setup, known, numbers, blocks)
+        truth = Truth(known.nodes.rule, known.truth * setup.unit, setup.noise**2, setup.unit)
+        tally = Tally(setup, truth)
+        blocks.run(tuned.numbers, tally, progress)
+        return _decomposition(setup, known, tuned, tally)
+
+    return run
+
+
+def _decomposition(
+    setup: Setup, known: Reference, tuned: pilot.Tuned, tally: Tally
+) -> Decomposition:
+    """The tally's figures, with the part of the target that no fit reaches, and curves along x."""
+    clustered, unit = bool(tuned.numbers.proposal.clustered > 0), setup.unit
+    # Where the rules promise a finite variance, drawing clusters ends a tail that still looks long.
+    promised = clustered and setup.noise and not setup.ridge
+    rest, x = known.rest * unit**2, curve_points(setup)
+    at_nodes = tally.decomposition(
+        np.where(known.exact[:, None], known.centre, tuned.numbers.centre) * unit,
+        count=pilot.effective_count(tally, tuned.median_error),
+        allowance=verdict.ALLOWANCE * (4 if promised else 1),
+        median_mse=tuned.median_mse * unit**2 + setup.noise**2,
+        sample_curves=known.nodes.interpolate(tuned.sample_curves * unit, x),
+        device=device_name(),
+    )
+    truth, mean_curve = values(setup.target, x), known.nodes.interpolate(at_nodes.mean_curve, x)
+    result = dataclasses.replace(
+        at_nodes,
+        bias2=at_nodes.bias2 + rest,
+        mse=at_nodes.mse + rest,
+        x=x,
+        truth=truth,
+        noise_curve=np.full(len(x), setup.noise**2),
+        mean_curve=mean_curve,
+        bias2_curve=(mean_curve - truth) ** 2,
+        variance_curve=known.nodes.interpolate(at_nodes.variance_curve, x).clip(0),
+    )
+    return verdict.with_rules(result, setup, tail_is_sampled=clustered)

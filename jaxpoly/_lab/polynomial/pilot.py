@@ -1,0 +1,130 @@
+"""Short runs before the real one: what a typical dataset gives, and where the rare ones lie.
+
+The real run draws anew, so what is learnt here changes how far its figures scatter, and not what
+they estimate.
+"""
+
+from typing import NamedTuple
+
+import jax
+import numpy as np
+
+from jaxpoly._lab.experiment import Setup
+from jaxpoly._lab.plan import power_of_two, replicate_sizes
+from jaxpoly._lab.polynomial import clusters, vegas
+from jaxpoly._lab.polynomial.blocks import Blocks, Sample
+from jaxpoly._lab.polynomial.inputs import FEW_POINTS, Numbers, lacks_skewness
+from jaxpoly._lab.polynomial.reference import Reference
+from jaxpoly._lab.result import sample_size
+from jaxpoly._lab.tally import Tally
+
+SMALLEST, LARGEST = 32, 4096  # datasets in each look
+SMALL_WORK = 2**24  # in units of `blocks.cost`. A larger look is an eighth of the run at most
+FOR_CENTRE = 128  # datasets
+NOISY_LOOKS = 4  # noise scatters the errors widely, so their median takes more datasets
+TRIALS_PER_LOOK = 6 * LARGEST  # but those stay a small part of the run
+ROUNDS = 2  # of learning the VEGAS map
+# Drawing clusters leaves the errors with a standard deviation of one or two times their mean, and
+# spoils the lattice. So it is done only where uniform datasets scatter more than that.
+WIDE_SCATTER = 2.0
+WIDE_UNDER_RIDGE = 5.0  # a ridge cuts the tail short, and clusters were measured to gain only then
+
+
+class Tuned(NamedTuple):
+    """y is in the setup's unit."""
+
+    numbers: Numbers  # with the centre and the proposal for the real run
+    median_error: np.ndarray  # (degrees,), about that centre
+    median_mse: np.ndarray  # (degrees,), less the new point's noise
+    sample_curves: np.ndarray  # (degrees, fits, nodes)
+
+
+def tune(setup: Setup, known: Reference, numbers: Numbers, blocks: Blocks) -> Tuned:
+    size = min(power_of_two(max(setup.trials // 8, SMALL_WORK // blocks.cost, SMALLEST)), LARGEST)
+    seen = blocks.sample(numbers, min(size, FOR_CENTRE) if setup.noise else size)
+    centre = numbers.centre + _mean_of_better_half(seen)
+    if setup.noise:
+        median_mse, curves = _with_noise(setup, known, numbers, blocks, size)
+    else:
+        median_mse, curves = _typical(setup, known, known.centre, seen)
+    numbers = numbers._replace(centre=centre.astype(setup.dtype))
+    if setup.sampler == "plain":
+        return Tuned(numbers, np.zeros(len(centre)), median_mse, curves)
+
+    def proposing(**parts: object) -> Numbers:
+        parts = jax.tree.map(lambda a: np.asarray(a, setup.dtype), parts)
+        return numbers._replace(proposal=numbers.proposal._replace(**parts))  # type: ignore[arg-type]
+
+    errors, _, t = blocks.sample(numbers, size)
+    median_error = _median(errors)
+    clustered = blocks.kernel.sampler.clusters and _tail_is_long(setup, errors, numbers.finite > 0)
+    if clustered:
+        numbers = proposing(clustered=clusters.FRACTION)
+    for turn in range(ROUNDS):
+        if numbers.proposal.vegas is None or (clustered and setup.noise and not setup.ridge):
+            break
+        if turn or clustered:  # otherwise the last look serves again
+            errors, _, t = blocks.sample(numbers, size)
+        better = vegas.improved(numbers.proposal.vegas, t, errors.clip(0))
+        if clustered or setup.points > FEW_POINTS:
+            better = vegas.damped(better, setup.points)
+        numbers = proposing(vegas=better)
+    return Tuned(numbers, median_error, median_mse, curves)
+
+
+def effective_count(tally: Tally, median_error: np.ndarray) -> np.ndarray:
+    """What to divide weighted sums by, for each replicate and degree.
+
+    The sum of the weights suits errors that are all alike, as those from noise can be: that is
+    self-normalised importance sampling. The number of datasets suits errors that are mostly near 0.
+    The ratio of the median error to the mean sets the blend.
+    """
+    sums, trials = tally.sums, tally.settings.trials
+    typical, total = median_error * trials, sums.square.sum(0) @ tally.truth.rule.weights
+    alike = np.divide(typical, total, out=np.ones(len(total)), where=typical < total).clip(0)
+    number = replicate_sizes(trials)[:, None] - sums.dropped_weight
+    return np.where(sums.kept.any(0), number + alike * (sums.kept - number), 0)
+
+
+def _with_noise(
+    setup: Setup, known: Reference, numbers: Numbers, blocks: Blocks, size: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """`_typical`, of datasets whose noise is drawn. Everywhere else it is averaged out."""
+    centre = np.broadcast_to(known.truth, known.centre.shape)
+    numbers = numbers._replace(
+        centre=centre.astype(setup.dtype),
+        inexact=np.ones_like(numbers.inexact),
+        noise=np.zeros((), setup.dtype),
+    )
+    size *= NOISY_LOOKS if setup.trials >= NOISY_LOOKS * TRIALS_PER_LOOK else 1
+    return _typical(setup, known, centre, blocks.sample(numbers, size, setup.noise / setup.unit))
+
+
+def _typical(
+    setup: Setup, known: Reference, centre: np.ndarray, seen: Sample
+) -> tuple[np.ndarray, np.ndarray]:
+    """The median mse and some single fits, from unweighted datasets about this centre."""
+    missed = (centre - known.truth) ** 2 @ known.nodes.rule.weights + known.rest
+    # Neighbouring datasets belong to different replicates, so the lattice does not show in these.
+    return _median(seen.error) + missed, centre[:, None] + seen.deviation[:, : sample_size(setup)]
+
+
+def _mean_of_better_half(seen: Sample) -> np.ndarray:
+    errors = seen.error[:, : seen.deviation.shape[1]]
+    better = (errors >= 0) & (errors <= _median(errors)[:, None])
+    total = np.where(better[..., None], seen.deviation, 0).sum(1)
+    return total / np.maximum(better.sum(1, keepdims=True), 1)
+
+
+def _median(errors: np.ndarray) -> np.ndarray:
+    """A dropped fit's error, which is negative, counts as infinite."""
+    middle = errors.shape[1] // 2
+    return np.partition(np.where(errors < 0, np.inf, errors), middle)[:, middle]
+
+
+def _tail_is_long(setup: Setup, errors: np.ndarray, finite: np.ndarray) -> bool:
+    """By the rules for a finite moment, or by the errors of uniform datasets."""
+    errors = errors.clip(0)
+    errors /= np.maximum(errors.max(1, keepdims=True), np.finfo(float).tiny)
+    wide = errors.std(1) > errors.mean(1) * (WIDE_UNDER_RIDGE if setup.ridge else WIDE_SCATTER)
+    return lacks_skewness(setup, finite) or bool((finite & wide).any())

@@ -1,1 +1,0 @@
-"""The fast path for polynomials: its sampler, its kernel and the pilot that tunes them."""
