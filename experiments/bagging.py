@@ -23,7 +23,7 @@ def figures() -> Iterator[tuple[str, Figure]]:
     jp.plot.fits(result, ax=panels[:2])
     for row, axes in enumerate(panels[2:]):
         jp.plot.stacked_errors(axes, result, row)
-    panels[3].set_ylim(panels[2].get_ylim())
+    jp.plot.share_scale(panels[2:])
     yield "bagging", figure
 
 

@@ -13,7 +13,7 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import ProcessPoolExecutor
 from typing import NamedTuple
 
-from _bench import cold, fitting, laboratory, machine
+from _bench import cold, device, fitting, laboratory, machine
 from _bench.case import Case
 
 from jaxpoly._text.numbers import duration, rounded
@@ -87,8 +87,13 @@ def show(cells: list[str]) -> None:
     print(f"| {' | '.join(cells)} |", flush=True)
 
 
+def show_headers(headers: list[str]) -> None:
+    show(headers)
+    show(["---"] * len(headers))
+
+
 def main() -> None:
-    names = ["commands", *(group.__name__ for group in GROUPS)]
+    names = ["commands", *(group.__name__ for group in GROUPS), "device"]
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", nargs="+", choices=names, default=names)
     parser.add_argument("--rows", default="", metavar="REGEX", help="only the work that matches")
@@ -97,8 +102,8 @@ def main() -> None:
     if args.avx2 and not machine.is_held():
         sys.exit(subprocess.call([sys.executable, *sys.argv], env=os.environ | machine.AVX2_ONLY))
     print(machine.description() + "\n")
-    show(HEADERS)
-    show(["---"] * len(HEADERS))
+    if args.only != ["device"]:
+        show_headers(HEADERS)
     # Commands go first: a child process's peak memory starts from its parent's.
     for program in cold.programs() if "commands" in args.only else ():
         if re.search(args.rows, program.work):
@@ -107,6 +112,11 @@ def main() -> None:
         for index, case in enumerate(group()) if group.__name__ in args.only else ():
             if re.search(args.rows, case.work):
                 show(function_row(group, index, case))
+    if "device" in args.only and not args.rows:
+        print()
+        show_headers(device.HEADERS)
+        for row in device.rows():
+            show(row)
 
 
 if __name__ == "__main__":

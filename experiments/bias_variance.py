@@ -22,13 +22,14 @@ def exact_variance(x: np.ndarray) -> float:
 
 def figures() -> Iterator[tuple[str, Figure]]:
     result, exact = jp.bias_variance(test_x=GRID), exact_variance(GRID)
-    figure, panels = plot.canvas(2, title="Much the same bias, far more variance (note the scales)")
+    figure, panels = plot.canvas(2, title="Much the same bias, far more variance")
     for row, axes in enumerate(panels):
         plot.stacked_errors(axes, result, row)
         print(
             f"Degree {result.degrees[row]}: bias² {result.bias2[row]:.3g}, "
             f"variance {result.variance[row]:.3g}."
         )
+    plot.share_scale(panels)
     yield "bias_variance", figure
 
     print(f"The exact variance of degree 4 on this grid is {exact:.6f}.")

@@ -36,6 +36,7 @@ def execute(main: Callable[[list[str]], None]) -> None:
     """Run a function of the command line's arguments as a program."""
     if _owns_the_process():
         gc.freeze()  # or each collection, and the exit, would walk all that jax made on import
+        os.environ["MPLBACKEND"] = "agg"  # a command only saves figures, so it needs no screen
         sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     try:
         main(sys.argv[1:])

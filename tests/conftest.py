@@ -8,6 +8,7 @@ import pytest
 
 from jaxpoly._runtime import compiling
 
+os.environ["MPLBACKEND"] = "agg"  # so that no test needs a screen
 hypothesis.settings.register_profile(
     "quick", derandomize=True, deadline=None, max_examples=40, database=None
 )

@@ -27,11 +27,18 @@ def monte_carlo() -> Iterator[Case]:
         yield Case("main job", ours, name, side(peer, 10**5))
     ours = side(jp.bias_variance, sampler="plain", trials=10**7)
     yield Case("main job, plain, 1e7 trials", ours, "Numba", side(main_job.numba_threads, 10**7))
-    for points, degrees, ridge in (25, list(range(10)), 0.0), (12, [3], 0.01), (25, [9], 1e-3):
+    for points, degrees, ridge in (
+        (25, list(range(10)), 0.0),
+        (12, [3], 0.01),
+        (25, [9], 1e-3),
+        (200, [15], 1e-3),
+    ):
         which = f"degrees {degrees[0]}-{degrees[-1]}" if degrees[1:] else f"degree {degrees[0]}"
         work = f"{which}, {points} noisy points" + (f", ridge {ridge:g}" if ridge else "")
         theirs = side(peers.monte_carlo, 10**5, points, degrees, ridge)
         yield Case(work, side(_sine, degrees, points=points, ridge=ridge), "batched NumPy", theirs)
+    ours, theirs = _second_size, side(peers.monte_carlo, 10**5, 30, list(range(10)))
+    yield Case("degrees 0-9, 30 noisy points, after a run on 25", ours, "batched NumPy", theirs)
 
 
 def models() -> Iterator[Case]:
@@ -47,6 +54,11 @@ def models() -> Iterator[Case]:
         work = f"{name}, {TRIALS:,} datasets of {POINTS}"
         yield Case(work, ours, "batched NumPy", side(_moments, batched))
     yield Case(work, ours, "a loop over scikit-learn", _loop_over_ridge, LOOPED / TRIALS)
+    work = f"linear, 45 features, {TRIALS:,} resamples of 50 rows"
+    x, y = data(50, 45)
+    ridge = {"ridge": jp.learners.linear(lambda x: x, ridge=1)}
+    ours, theirs = side(jp.bootstrap, x, y[:, 0], models=ridge), call(_resampled_ridge, x, y[:, 0])
+    yield Case(work, ours, "a loop over scikit-learn", theirs, LOOPED / TRIALS)
 
 
 def bootstrap() -> Iterator[Case]:
@@ -57,6 +69,24 @@ def bootstrap() -> Iterator[Case]:
 
 def _sine(*args: Any, **options: Any) -> object:
     return jp.bias_variance("sin(2*pi*x)", *args, domain=(0, 1), noise=0.3, **options)
+
+
+def _second_size() -> Callable:
+    _sine(range(10), points=25)
+    return call(_sine, range(10), points=30)
+
+
+def _resampled_ridge(x: np.ndarray, y: np.ndarray) -> Callable:
+    from sklearn.linear_model import Ridge
+
+    def loop() -> list:
+        model, picks = (
+            Ridge(1, fit_intercept=False),
+            np.random.default_rng(0).choice(50, (LOOPED, 50)),
+        )
+        return [model.fit(x[rows], y[rows]).predict(x) for rows in picks]
+
+    return loop
 
 
 def _bootstrap(name: str, by_peer: bool = True) -> Callable:

@@ -19,9 +19,13 @@ from jaxpoly._runtime.forks import require_jax
 from jaxpoly._runtime.threads import in_background
 from jaxpoly._types import Tree
 
-# Their rules are new objects at each trace. A traced function is never differentiated again, so
-# only the call itself matters.
-_CUSTOM_DERIVATIVES = ("custom_jvp_call", "custom_vjp_call")
+# These operations hold Python functions that are new at each trace, so every call would compile
+# again. Only the named jaxpr matters: nothing is differentiated, and a `vmap` rule agrees with it.
+_BY_JAXPR = {
+    "custom_jvp_call": "call_jaxpr",
+    "custom_vjp_call": "call_jaxpr",
+    "custom_vmap_call": "call",
+}
 
 
 class Traced:
@@ -100,8 +104,10 @@ class Traced:
         lines = [names([*jaxpr.constvars, *jaxpr.invars])]
         for equation in jaxpr.eqns:
             name, params = equation.primitive.name, equation.params
-            if name in _CUSTOM_DERIVATIVES:
-                params = {"call": params["call_jaxpr"]}
+            if name in _BY_JAXPR:
+                params = {"call": params[_BY_JAXPR[name]]}
+            elif name == "reduce":  # likewise, it has its `computation` as a jaxpr too
+                params = params | {"computation": None}
             described = self._describe(params), names([*equation.invars, *equation.outvars])
             self.fingerprint.append(name)
             lines.append((equation.primitive, described))

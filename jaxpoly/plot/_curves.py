@@ -9,8 +9,21 @@ from matplotlib.figure import Figure
 
 from jaxpoly._lab import table
 from jaxpoly._lab.result import Decomposition
+from jaxpoly._lab.settings import level
 from jaxpoly._text.numbers import significant
-from jaxpoly.plot._style import BLUE, GREEN, ORANGE, PURPLE, RED, Panels, label, panels_for, tint
+from jaxpoly.plot._style import (
+    BLUE,
+    GREEN,
+    ORANGE,
+    PURPLE,
+    RED,
+    Panels,
+    label,
+    own_scale,
+    panels_for,
+    share_scale,
+    tint,
+)
 
 MOST_PANELS = 12
 FEWEST_JOINED = 12  # with fewer x, a line between them would show what was never measured
@@ -31,11 +44,15 @@ def decomposition(result: Decomposition, *, ax: Panels = None) -> Figure:
     _draw_truth(curves, result)
     styles = itertools.product(["--", ":", "-."], [GREEN, RED, PURPLE, BLUE])
     for row, (dashes, colour) in zip(rows, styles, strict=False):
-        text = f"mean fit, {result.labels[row]}"
+        text = f"mean fit, {level(result.labels[row])}"
         _draw_curve(curves, result, result.mean_curve[row], colour, dashes, text)
     label(curves, "x", "y", "The mean of all the fits")
     for row, axes in zip(rows, panels, strict=True):
         stacked_errors(axes, result, row)
+        if result.status[row] == "infinite" and len(rows) > 1:
+            own_scale(axes)
+    if finite := [panels[row] for row in rows if result.status[row] != "infinite"]:
+        share_scale(finite)
     return figure
 
 
@@ -44,7 +61,7 @@ def fits(
 ) -> Figure:
     """Some single fits around the mean of all, against the truth, in a panel for each row.
 
-    `rows` picks some by label or position. The panels share a scale, which wild fits may leave.
+    `rows` picks some by label or position. Wild fits may leave their panel.
 
     >>> from jaxpoly import bias_variance
     >>> fits(bias_variance(design="grid", noise=0.1), "degree 4").axes[0].get_title()
@@ -52,7 +69,6 @@ def fits(
     """
     chosen = _rows(result, rows)
     figure, panels = panels_for(ax, len(chosen), result.settings.heading())
-    lo, hi = _range_of_fits(result, chosen)
     for row, axes in zip(chosen, panels, strict=True):
         singles = [fit for fit in result.sample_curves[row] if np.isfinite(fit).all()]
         for k, single in enumerate(singles):
@@ -60,13 +76,14 @@ def fits(
             _draw_curve(axes, result, single, tint(BLUE, 0.35), "-", text, width=1)
         _draw_truth(axes, result)
         _draw_curve(axes, result, result.mean_curve[row], RED, "--", "mean of all fits")
-        axes.set_ylim(lo, hi)
+        axes.set_ylim(*_range_of_fits(result, row))
         label(axes, "x", "y", _title(result, row))
+    share_scale(panels)
     return figure
 
 
 def stacked_errors(axes: Axes, result: Decomposition, row: int | str) -> None:
-    """Draw one row's bias², variance and noise along x, on a scale of their own.
+    """Draw one row's bias², variance and noise along x, on a scale that suits them.
 
     >>> from jaxpoly import bias_variance, plot
     >>> figure, (axes,) = plot.canvas()
@@ -118,16 +135,14 @@ def _rows(result: Decomposition, rows: int | str | Sequence[int | str] | None) -
 
 
 def _title(result: Decomposition, row: int) -> str:
-    name = result.labels[row].capitalize() if result.degrees.size else result.labels[row]
+    name = result.labels[row].capitalize() if result.degrees.size else level(result.labels[row])
     notes = {"infinite": ": the variance is infinite", "heavy-tailed": " (heavy-tailed)"}
     return name + notes.get(result.status[row], "")
 
 
-def _range_of_fits(result: Decomposition, rows: list[int]) -> tuple[float, float]:
+def _range_of_fits(result: Decomposition, row: int) -> tuple[float, float]:
     """All of the truth, and the fits as far as its own range again on either side."""
-    curves = np.r_[
-        result.truth, result.sample_curves[rows].ravel(), result.mean_curve[rows].ravel()
-    ]
+    curves = np.r_[result.truth, result.sample_curves[row].ravel(), result.mean_curve[row]]
     typical = np.nanquantile(curves, [0.1, 0.9])
     lo, hi = min(result.truth.min(), typical[0]), max(result.truth.max(), typical[1])
     room = (hi - lo) or 1.0

@@ -15,9 +15,10 @@ from jaxpoly.plot import _style
 from jaxpoly.plot._arrange import Arrangement, Results, arrange
 from jaxpoly.plot._style import BLUE, GREEN, ORANGE, PURPLE, RED, Panels, tint
 
-DEPTH = (
-    1e4  # a part this many times below its row's total no longer matters, so may leave the panel
-)
+DEPTH = 1e4  # a part this many times below the least total may leave the panel
+# Where the total has a U, the panel closes in on it: parts leave sooner, and so does a variance
+# that is this many times the least total, and well above every bias².
+U_DEPTH, U_HEIGHT = 30, 10
 WIDE = 20  # an axis whose ends differ by this factor is drawn in logarithms
 PLAIN_TICKS = 500  # and below this factor is marked 1, 2, 5, 10 rather than in powers of ten
 LONG_TICKS = 40  # characters in all the labels along an axis, past which they are slanted
@@ -96,17 +97,19 @@ def _figure(
         raise ValueError("xscale and yscale must be 'linear' or 'log'")
     figure, panels = _style.panels_for(ax, len(layout.panels), layout.title)
     best = table.best_row(layout.rows) if len(layout.rows) > 1 else None
-    limits = _limits(layout.rows, lines, yscale)
+    for axes, rows in zip(panels, layout.panels.values(), strict=True):
+        axes.set(yscale=yscale, ylim=_limits(rows, lines, yscale), ylabel="squared error")
+    _style.share_scale(panels)
     for axes, (title, rows) in zip(panels, layout.panels.items(), strict=True):
         x = np.array([layout.places[row[layout.along]] for row in rows])
         _scale_x(axes, layout, xscale)
-        axes.set(yscale=yscale, ylim=limits)
         for line in lines:
             _draw_line(axes, x, rows, line, joined=layout.ticks is None)
         _draw_verdicts(axes, x, rows, joined=layout.ticks is None)
         if best is not None and any(row is best for row in rows):
             _style.mark(axes, layout.places[best[layout.along]], best["mse"], "best")
-        _style.label(axes, table.NAMES[layout.along], "squared error", title, legend=ax is not None)
+        names = table.NAMES[layout.along], axes.get_ylabel()
+        _style.label(axes, *names, title, legend=ax is not None)
     if ax is None:
         entries = {
             text: handle
@@ -130,17 +133,20 @@ def _is_doubtful(rows: list[Row]) -> np.ndarray:
 
 
 def _limits(rows: list[Row], lines: Sequence[Line], yscale: str) -> tuple[float, float]:
-    """One scale for all the panels. A lower bound may be vast, so the median sets it instead."""
-    doubtful = _is_doubtful(rows)
-    totals = np.where(doubtful, _column(rows, "median_mse"), _column(rows, "mse"))
-    parts = np.r_[totals, _column(rows, "noise"), *(_column(rows, line.key) for line in lines)]
+    """A lower bound may be vast, so the median sets the scale instead."""
+    totals = np.where(_is_doubtful(rows), _column(rows, "median_mse"), _column(rows, "mse"))
+    noise = np.nan_to_num(_column(rows, "noise"))
+    parts = np.r_[totals, noise, *(_column(rows, line.key) for line in lines)]
     if not (totals > 0).any():
         return (0.0, 1.0) if yscale == "linear" else (0.1, 10.0)
+    least, highest, depth = totals[totals > 0].min(), np.nanmax(totals), DEPTH
+    ceiling = depth * highest
+    if 0 < np.nanargmin(totals) < len(totals) - 1:
+        underfit = np.nanmax(np.r_[0, (_column(rows, "bias2") + noise)[~_is_doubtful(rows)]])
+        ceiling, depth = max(U_HEIGHT * least, 2 * underfit), U_DEPTH
     if yscale == "linear":
-        return 0.0, 1.15 * np.nanmax(totals)
-    highest = min(np.nanmax(parts), DEPTH * np.nanmax(totals))
-    least = totals[totals > 0].min() / DEPTH
-    return parts[parts >= least].min() / 2, 3 * highest
+        return 0.0, 1.15 * min(highest, ceiling)
+    return parts[parts >= least / depth].min() / 1.5, 2 * min(np.nanmax(parts), ceiling)
 
 
 def _draw_line(axes: Axes, x: np.ndarray, rows: list[Row], line: Line, joined: bool) -> None:
@@ -160,7 +166,7 @@ def _draw_line(axes: Axes, x: np.ndarray, rows: list[Row], line: Line, joined: b
     if below.any():
         _on_edge(axes, x[below], 0, "v", line.colour, "below the scale")
     if line.key == "mse" and (above := y > ceiling).any():
-        _on_edge(axes, x[above], 1, "^", RED, "only a lower bound")
+        _on_edge(axes, x[above], 1, "^", line.colour, "above the scale")
 
 
 def _draw_verdicts(axes: Axes, x: np.ndarray, rows: list[Row], joined: bool) -> None:

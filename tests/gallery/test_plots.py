@@ -5,6 +5,7 @@ import sys
 
 import numpy as np
 import pytest
+from matplotlib import pyplot
 from matplotlib.figure import Figure
 from numpy.testing import assert_allclose
 
@@ -108,3 +109,26 @@ def test_two_lambdas_are_told_apart_by_their_values():
     results = [jp.bias_variance(lambda x, k=k: np.pi * k * x, k, **GRID) for k in (1, 2)]
     with pytest.raises(ValueError, match="target"):
         jp.plot.tradeoff(results)
+
+
+def test_panels_share_a_scale_unless_one_would_be_flattened_and_then_say_so():
+    alike = jp.plot.decomposition(jp.bias_variance(degrees=[2, 3], **GRID)).axes[1:]
+    assert alike[0].get_ylim() == alike[1].get_ylim() and "scale" not in alike[0].get_ylabel()
+    unlike = jp.plot.decomposition(jp.bias_variance()).axes[1:]
+    assert unlike[1].get_ylim()[1] > 10 * unlike[0].get_ylim()[1]
+    assert all("own scale" in axes.get_ylabel() for axes in unlike)
+
+
+def test_the_u_of_the_trade_off_fills_a_good_part_of_the_panel():
+    options = {"domain": (0, 1), "design": np.linspace(0, 1, 12) ** 2, "noise": 0.3}
+    result = jp.bias_variance("sin(2*pi*x)", range(11), **options)
+    (axes,) = jp.plot.tradeoff(result).axes
+    assert result.mse.max() > 1000 * result.mse.min() and line(axes, "above the scale").size
+    assert np.log(result.mse[0] / result.mse.min()) > 0.2 * np.ptp(np.log(axes.get_ylim()))
+
+
+def test_pyplot_saves_the_latest_figure(tmp_path):
+    figure = jp.plot.fits(jp.bias_variance(**GRID))
+    pyplot.savefig(tmp_path / "by pyplot.png")
+    figure.savefig(tmp_path / "by itself.png")
+    assert (tmp_path / "by pyplot.png").read_bytes() == (tmp_path / "by itself.png").read_bytes()

@@ -2,6 +2,7 @@
 
 import pickle
 import tracemalloc
+from pathlib import Path
 
 import jax
 import jax.numpy as jnp
@@ -17,7 +18,7 @@ from sklearn.pipeline import make_pipeline
 
 import jaxpoly as jp
 from jaxpoly._lab.general import runners
-from jaxpoly._runtime import devices
+from jaxpoly._runtime import compiling, devices
 from jaxpoly.learners import gaussians, linear, neighbours, polynomial
 
 FIGURES = "bias2", "variance", "mse", "train_mse"
@@ -183,6 +184,20 @@ def test_a_new_ridge_or_width_does_not_recompile(compilations):
     assert not compilations and second.variance < first.variance
 
 
+@pytest.mark.parametrize(
+    "learner",
+    [
+        linear(lambda x: jp.features(x, 3), ridge=1),
+        lambda key, x, y, x_test: jp.predict(jp.solve(x, y, 1), x_test),
+    ],
+)
+def test_a_learner_that_calls_the_solver_is_compiled_once(learner, compilations):
+    first = run(learner, trials=40)
+    compilations.clear()
+    assert_array_equal(figures(run(learner, trials=40)), figures(first))
+    assert not compilations
+
+
 def test_nan_fits_are_counted_and_never_averaged_in():
     def fussy(key, x, y, x_test):
         return jnp.where((x[0] < 0.25) & (x_test > 0.9), jnp.nan, 2.0)
@@ -259,6 +274,25 @@ def test_a_result_is_plain_data():
     assert str(again) == str(result) and again.rows() == result.rows()
     assert pd.DataFrame(result.rows()).label.tolist() == ["<b>$a$</b>"]
     assert "<table>" in result._repr_html_() and "<b>" not in result._repr_html_()
+
+
+def test_results_that_release_0_2_0_pickled_still_open():
+    stored = Path(__file__).with_name("stored") / "results-0.2.0.pickle"
+    for result, text, rows in pickle.loads(stored.read_bytes()):
+        assert str(result) == text and repr(result.rows()) == repr(rows)
+
+
+def test_a_sweep_starts_compiling_for_every_size_before_it_runs_any(monkeypatch):
+    events, start = [], compiling.started
+    monkeypatch.setattr(compiling, "started", lambda build: events.append("start") or start(build))
+    jp.sweep("x + 0.125", 0, points=[1, 2, 3], trials=50, progress=lambda _: events.append("run"))
+    assert events == ["start"] * 3 + ["run"] * 3
+
+
+def test_numeric_labels_print_short_and_stay_exact():
+    result = jp.bias_variance(**SINE, models={0.1 + 0.2: mean, "1.10": mean}, trials=40)
+    assert result.labels == ["0.30000000000000004", "1.10"]
+    assert "\n0.3 " in str(result) and "\n1.10 " in str(result) and "00000004" not in str(result)
 
 
 def test_a_sweep_is_a_sequence_that_prints_as_one_table():

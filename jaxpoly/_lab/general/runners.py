@@ -105,10 +105,14 @@ class Runners:
         leaves, structure = jax.tree.flatten(learner)
         if isinstance(learner, Builtin) and not any(map(callable, leaves)):
             return BuiltinFitter(structure), [np.asarray(leaf) for leaf in leaves]
+        if isinstance(learner, Builtin):  # with the user's own features
+            fitter = functools.partial(BuiltinFitter(structure), leaves)
+        else:
+            fitter = functools.partial(predictions_of, learner)
         shapes = source.shape, source.shape[:1], source.truth.rule.x.shape
         try:
             return traced_twice(
-                functools.partial(predictions_of, learner),
+                fitter,
                 jax.ShapeDtypeStruct((2,), np.uint32),
                 *(jax.ShapeDtypeStruct(shape, self._settings.dtype) for shape in shapes),
                 x64=self._x64,

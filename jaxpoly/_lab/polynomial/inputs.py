@@ -19,7 +19,7 @@ from jaxpoly._types import Array
 RECURRENCE_PER_DIGIT = 0.6
 MOST_SPOILED = 2e-5  # of the variance: below the error bar of 10⁹ trials near the edge
 
-FEW_POINTS = 6  # with no noise, a VEGAS map alone finds the clusters of so few, and more precisely
+FEW_POINTS = 6  # of a smooth target with no noise: a VEGAS map alone finds their clusters best
 MOST_VEGAS_POINTS = 256  # a map of more would be damped to nothing
 SKEWNESS_MOMENT = 6  # of a fit; without it, a pilot is apt to miss how widely the errors scatter
 MOST_STRAYS = 8  # each costs more than the last, and degree 9 needs six
@@ -71,7 +71,7 @@ class Outcome(NamedTuple):
 def kernel_and_numbers(setup: Setup, known: Reference) -> tuple[Kernel, Numbers]:
     """The proposal starts out uniform."""
     finite, adaptive = setup.points >= verdict.points_needed(setup), setup.sampler == "adaptive"
-    mixture = _mixture(setup, finite) if adaptive else None
+    mixture = _mixture(setup, finite, known.smooth) if adaptive else None
     # Where the clusters are sure to be drawn for noise, a map was measured to add nothing.
     settled = mixture is not None and setup.noise and lacks_skewness(setup, finite)
     mapped = adaptive and setup.points <= MOST_VEGAS_POINTS and not settled
@@ -111,12 +111,12 @@ def lacks_skewness(setup: Setup, finite: np.ndarray) -> bool:
     return bool((finite & (setup.points < verdict.points_needed(setup, SKEWNESS_MOMENT))).any())
 
 
-def _mixture(setup: Setup, finite: np.ndarray) -> clusters.Mixture | None:
+def _mixture(setup: Setup, finite: np.ndarray, smooth: bool) -> clusters.Mixture | None:
     """For the highest degree with a finite variance, or None where VEGAS does better alone."""
     n, (lo, hi) = setup.points, setup.domain
     degree = int(max(np.array(setup.degrees)[finite], default=0))
     unbounded = bool(verdict.points_needed(setup)[finite].any())
-    if not degree or n == 1 or not (setup.noise or unbounded or n > FEW_POINTS):
+    if not degree or n == 1 or not (setup.noise or unbounded or n > FEW_POINTS or not smooth):
         return None
     if not setup.intercept and max(lo, -hi) > NEAR_ORIGIN * (hi - lo):
         degree -= 1  # the factor x is then much the same at every point

@@ -15,6 +15,8 @@ from jaxpoly._solver.points import Series
 SETTLED = 1e-6  # the most of a mean square that may be left to detail finer than the quadrature
 CANCELLED = 1e-8  # of a curve's spread: finer detail is rounding, as in a cubic in calendar years
 MOST_GROWTH = 100  # powers of ten, of a polynomial out to test_x, so that its square stays in range
+# A target is smooth if this many more degrees would cut the least error of a fit this far.
+MORE_DEGREES, SMOOTH_CUT = 4, 0.01
 
 
 class BestFits(NamedTuple):
@@ -23,6 +25,7 @@ class BestFits(NamedTuple):
     projection: Projection
     floor: np.ndarray  # each degree's mean squared error, which no fit can beat
     exact: np.ndarray  # whether every fit of that degree reproduces the target
+    smooth: bool
 
 
 class Reference(NamedTuple):
@@ -37,13 +40,17 @@ class Reference(NamedTuple):
     centre: np.ndarray  # (degrees, nodes): the truth, or else the fit, where that is exact
     floor: np.ndarray
     exact: np.ndarray
+    smooth: bool
 
 
 def best_fits(setup: Setup) -> BestFits:
     """Refuses a target or test points for which the averages would not be right."""
     degree, seen, (lo, hi) = max(setup.degrees), survey(setup.target, *setup.domain), setup.domain
-    projection = _on_domain(seen, setup.unit, degree, setup.intercept)
-    floor = _errors(projection, setup.counts)
+    projection = _on_domain(seen, setup.unit, degree + MORE_DEGREES, setup.intercept)
+    floor, (with_more,) = (
+        _errors(projection, setup.counts),
+        _errors(projection, [len(projection.z)]),
+    )
     if setup.test_x is None:
         check_settled(seen, floor.min() ** 0.5 * setup.unit, "target")
     else:
@@ -53,11 +60,11 @@ def best_fits(setup: Setup) -> BestFits:
                 f"test_x is too far outside the domain for degree {degree}: fits overflow"
             )
     exact = (floor < (ROUNDING * setup.height / setup.unit) ** 2) & (not setup.ridge)
-    return BestFits(projection, floor, exact)
+    return BestFits(projection, floor, exact, with_more <= SMOOTH_CUT * floor.min() + ROUNDING**2)
 
 
 def reference(setup: Setup) -> Reference:
-    (on_domain, floor, exact), degree = best_fits(setup), max(setup.degrees)
+    (on_domain, floor, exact, smooth), degree = best_fits(setup), max(setup.degrees)
     if setup.test_x is None:
         nodes, tested = nodes_for(survey(setup.target, *setup.domain).rule, degree), on_domain
     else:
@@ -71,10 +78,11 @@ def reference(setup: Setup) -> Reference:
     else:
         top = setup.counts.max()
         truth, (rest,) = tested.z[:top] @ tested.basis_at(x)[:top], _errors(tested, [top])
-    best = np.array([on_domain.z[:k] @ on_domain.basis_at(x)[:k] for k in setup.counts])
+    basis = on_domain.basis_at(x)
+    best = np.array([on_domain.z[:k] @ basis[:k] for k in setup.counts])
     perfect = exact & ((best - truth) ** 2 @ weights + rest < FAINT**2)
     centre = np.where((exact & ~perfect)[:, None], best, truth)
-    return Reference(nodes, truth, np.where(perfect, 0, rest), centre, floor, exact)
+    return Reference(nodes, truth, np.where(perfect, 0, rest), centre, floor, exact, smooth)
 
 
 def check_settled(seen: Survey, size: float, name: str) -> None:
