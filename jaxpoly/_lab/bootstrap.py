@@ -91,7 +91,7 @@ def bootstrap(
     if data.frame is not None:
         source = source._replace(frames=(data.frame, (held_out or data).frame))
     processes.check_agreement([vars(settings), data.x, data.y, test])
-    found = engine.prepare(source, fits, settings)(progress)
+    found = engine.Run(source, fits, settings)(progress)
     return dataclasses.replace(
         found,
         noise=np.full(len(fits), np.nan),

@@ -297,6 +297,8 @@ def _design_text(
 
 
 def _noise_text(curve: Target | None, sd: float) -> str | None:
-    if curve is None or isinstance(curve, Formula):
-        return curve and curve.text
+    if curve is None:
+        return None
+    if isinstance(curve, Formula):
+        return curve.text
     return f"{curve.text} (rms {significant(sd)})"  # its size tells one lambda from another

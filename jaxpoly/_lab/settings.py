@@ -49,6 +49,7 @@ class Settings:
 
     def arguments(self) -> dict[str, object]:
         """Those that repeat the run. What is no formula or number is only described."""
+        found: dict[str, object]
         found = {"degrees": self.degrees} if self.degrees else {"models": self.labels}
         found |= {"trials": self.trials, "seed": self.seed}
         if not self.from_data:

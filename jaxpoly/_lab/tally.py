@@ -9,6 +9,7 @@ average. So each is found again without each replicate, and the scatter of those
 error. That is the jackknife: B. Efron and C. Stein (1981), Annals of Statistics 9.
 """
 
+import functools
 from typing import NamedTuple
 
 import jax
@@ -26,7 +27,7 @@ from jaxpoly._types import Array
 # Standard errors also allow for these, as fractions of the figure.
 LEAST_ERROR = 1e-6  # from the quadrature, and from float32
 DROPPED_ERROR = 4  # times the fraction dropped: in float32, those were measured to carry this much
-NUMBERS_AT_ONCE = 2**16
+NUMBERS_AT_ONCE = 2**16  # in the jackknife, which makes many copies of its curves
 
 
 class Truth(NamedTuple):
@@ -60,7 +61,7 @@ class Tally:
         self.settings, self.truth = settings, truth
         shape, places = (REPLICATES, len(settings.labels)), len(truth.y)
         tested = np.zeros((*shape, places)) if left_out else None
-        self.sums = Sums(*np.zeros((2, *shape, places)), tested, *np.zeros((4, *shape)))
+        self.sums = Sums._make([*np.zeros((2, *shape, places)), tested, *np.zeros((4, *shape))])
         self.largest = np.zeros((shape[1], verdict.TAIL + 1))  # of weight · d², averaged over x
 
     def add(
@@ -68,7 +69,7 @@ class Tally:
     ) -> None:
         """`errors` are single datasets' weight · d², along the last axis."""
         for total, more in zip(self.sums, sums, strict=True):
-            if total is not None:
+            if total is not None and more is not None:
                 total[replicate, row] += more
         self.largest[row] = _greatest(self.largest[row], errors)
 
@@ -97,33 +98,17 @@ class Tally:
         (rule, y, noise, unit), trials = self.truth, self.settings.trials
         sums = self.sums if count is None else self.sums._replace(tested=count[..., None])
         whole = jax.tree.map(lambda a: a.sum(0), sums)
-        offset, independent = (centre - y) / unit, count is None
         # A row of real data that was left out only once shows no variance, so is passed over.
-        enough = np.finfo(float).tiny
-        if self.sums.tested is not None:
-            enough = np.clip(whole.tested.max(1, keepdims=True), 1, 2)
+        enough = 0 if self.sums.tested is None else whole.tested.max(1, keepdims=True).clip(0, 2)
+        estimate = functools.partial(_estimate, rule, (centre - y) / unit, count is None, enough)
+        figures, mean, bias2_curve, variance_curve, weights = estimate(whole)
 
-        @np.errstate(all="ignore")
-        def estimate(sums: Sums) -> tuple[np.ndarray, tuple[np.ndarray, ...]]:
-            """Each row's bias², variance, their sum and the training mse; and the curves."""
-            n = sums.kept[..., None] if sums.tested is None else sums.tested
-            mean = sums.deviation / n
-            bias2, variance = (mean + offset) ** 2, np.maximum(sums.square / n - mean**2, 0)
-            if independent:  # the mean of n fits is itself off by variance / n, which is no bias
-                variance *= n / np.maximum(n - 1, 1)
-                bias2 -= variance / n
-            weights = rule.weights * (n >= enough)
-            weights /= weights.sum(-1, keepdims=True)
-            b, v = (np.vecdot(np.where(n > 0, curve, 0), weights) for curve in (bias2, variance))
-            figures = np.stack([b, v, b + v, sums.train_mse / sums.kept], -2)
-            return figures, (mean, bias2, variance, weights)
+        def without(replicates: np.ndarray) -> np.ndarray:
+            return estimate(jax.tree.map(lambda a, own: a - own[replicates], whole, sums)).figures
 
-        figures, (mean, bias2_curve, variance_curve, weights) = estimate(whole)
         used = np.flatnonzero((sums.kept + sums.dropped).any(1))
-        others = [  # a few replicates at a time, if the curves are long
-            estimate(jax.tree.map(lambda a, each: a - each[used[some]], whole, sums))[0]  # noqa: B023
-            for some in slices(len(used), max(NUMBERS_AT_ONCE // offset.size, 1))
-        ]
+        at_once = max(NUMBERS_AT_ONCE // centre.size, 1)
+        others = [without(used[some]) for some in slices(len(used), at_once)]
         bias2, variance, _, train_mse = figures = np.maximum(figures, 0)
         mse_curve, zeros = bias2_curve + variance_curve, np.zeros(len(bias2))
         # Skewed errors give too small a bar just when the figure is too low, for want of a rare
@@ -135,7 +120,7 @@ class Tally:
             [*map(rule.error, (bias2_curve, variance_curve, mse_curve)), zeros],
             figures * (LEAST_ERROR + DROPPED_ERROR * whole.dropped / trials),
         ]
-        bias2_se, variance_se, mse_se, train_mse_se = np.hypot.reduce(errors) * unit**2
+        bias2_se, variance_se, mse_se, train_mse_se = np.hypot.reduce(np.array(errors)) * unit**2
         heavy = verdict.heavy_tailed(
             self.largest, whole.square @ rule.weights, trials, whole.dropped_weight, allowance
         )
@@ -161,6 +146,34 @@ class Tally:
             settings=self.settings.plain(),
             **known,  # type: ignore[arg-type]
         )
+
+
+class Estimate(NamedTuple):
+    """In the truth's unit. All but the first are `(rows, x)`."""
+
+    figures: np.ndarray  # (4, rows): bias², variance, their sum, and the training mse
+    mean: np.ndarray  # of d
+    bias2: np.ndarray
+    variance: np.ndarray
+    weights: np.ndarray
+
+
+@np.errstate(all="ignore")
+def _estimate(
+    rule: Rule, offset: np.ndarray, independent: bool, enough: np.ndarray | int, sums: Sums
+) -> Estimate:
+    """`offset` is the centre less the truth. An x counts if `enough` fits were tested at it."""
+    n = np.asarray(sums.kept[..., None] if sums.tested is None else sums.tested)
+    mean = np.asarray(sums.deviation) / n
+    bias2, variance = (mean + offset) ** 2, np.maximum(sums.square / n - mean**2, 0)
+    if independent:  # the mean of n fits is itself off by variance / n, which is no bias
+        variance *= n / np.maximum(n - 1, 1)
+        bias2 -= variance / n
+    weights = rule.weights * ((n > 0) & (n >= enough))
+    weights /= weights.sum(-1, keepdims=True)
+    b, v = (np.vecdot(np.where(n > 0, curve, 0), weights) for curve in (bias2, variance))
+    figures = np.stack([b, v, b + v, sums.train_mse / sums.kept], -2)
+    return Estimate(figures, mean, bias2, variance, weights)
 
 
 def _greatest(*errors: Array) -> np.ndarray:

@@ -35,7 +35,7 @@ def total(tree: Tree) -> Tree:
     """The sum over the processes of some float64 arrays. All must call this together."""
     leaves, structure = jax.tree.flatten(tree)
     every = zip(*gather(leaves), strict=True)
-    return structure.unflatten([functools.reduce(np.add, parts) for parts in every])
+    return jax.tree.unflatten(structure, [functools.reduce(np.add, parts) for parts in every])
 
 
 def gather(arrays: Sequence[np.ndarray]) -> list[Sequence[np.ndarray]]:

@@ -81,7 +81,7 @@ def _difference(one: Decomposition, other: Decomposition) -> str | None:
     if bool(first.degrees) != bool(second.degrees):
         return "kind of model"
     comparable = first.design_text == "given" and first.points == second.points
-    moved = comparable and not np.array_equal(first.design, second.design)
+    moved = comparable and np.any(first.design != second.design)
     if first.design_text != second.design_text or moved:
         return "design"
     for name in "domain", "test_x", "intercept":

@@ -9,11 +9,11 @@ import gc
 import itertools
 import math
 import warnings
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from jaxpoly._lab.general.block import Block
+from jaxpoly._lab.general.block import Block, Outcome
 from jaxpoly._lab.general.models import Model, all_estimators
 from jaxpoly._lab.general.runners import Runner, Runners
 from jaxpoly._lab.general.sources import Datasets, Source
@@ -24,6 +24,7 @@ from jaxpoly._lab.tally import Tally
 from jaxpoly._runtime import devices, processes
 from jaxpoly._runtime.checks import check_size
 from jaxpoly._runtime.threads import cores
+from jaxpoly._types import Array
 
 LONGEST_BLOCK = 128  # datasets; the default 2,000 trials then make one block for each replicate
 BLOCK_NUMBERS = 2**18  # in a block's data and predictions, so that they stay in a core's cache
@@ -35,60 +36,59 @@ MEDIAN_TRIALS = 2**15  # the first this many give the median, to about 1% of the
 PILOT, TRIALS = range(2)  # the streams of random numbers
 
 
-def prepare(
-    source: Source, models: Sequence[Model], settings: Settings
-) -> Callable[[Progress | None], Decomposition]:
-    """Start compiling, and return the function that runs the experiment."""
-    check_size("models × test points", len(models) * len(source.truth.y), MAX_CURVE_VALUES)
-    plan, rows = _plan(source, settings.trials), range(len(models))
-    on_cpu = all_estimators(models)
-    accelerators = [] if on_cpu else devices.accelerators()
-    at_once = min(_blocks_that_fit(source, plan), max(cores(), REPLICATES), plan.blocks)
-    example = next(_blocks(source, plan._replace(blocks=1), 0, PILOT, range(1)))
-    factory = Runners(source, settings, example, accelerators, at_once)
+class Run:
+    """One experiment. Making it starts compiling, and calling it runs the trials."""
 
-    def in_waves(plan: Plan, stream: int, numbers: range) -> Iterator[tuple[range, list[Block]]]:
-        blocks = _blocks(source, plan, settings.seed, stream, numbers)
-        for wave in waves(numbers, at_once):
-            yield wave, list(itertools.islice(blocks, len(wave)))
-            gc.collect(0)  # jax 0.12 lets go of a call's arguments only when Python collects
+    def __init__(self, source: Source, models: Sequence[Model], settings: Settings) -> None:
+        check_size("models × test points", len(models) * len(source.truth.y), MAX_CURVE_VALUES)
+        self._source, self._models, self._settings = source, models, settings
+        self._plan = plan = _plan(source, settings.trials)
+        self._at_once = min(_blocks_that_fit(source, plan), max(cores(), REPLICATES), plan.blocks)
+        accelerators = [] if all_estimators(models) else devices.accelerators()
+        example = next(_blocks(source, plan._replace(blocks=1), 0, PILOT, range(1)))
+        self._runners = Runners(source, settings, example, accelerators, self._at_once)
+        first, *self._later = waves(range(len(models)), MODELS_AT_ONCE)
+        self._first = self._runners_for(first)
 
-    def runners_for(some: range) -> dict[int, Runner]:
-        return {row: factory.of(models[row]) for row in some}
-
-    first, *later = waves(rows, MODELS_AT_ONCE)
-    ready = runners_for(first)
-
-    def run(progress: Progress | None) -> Decomposition:
-        tally, report = (
-            Tally(settings, source.truth, source.left_out),
-            plan.reporter(progress, len(rows)),
-        )
-        samples = np.empty((len(rows), SAMPLE_CURVES, len(source.truth.y)))
+    def __call__(self, progress: Progress | None) -> Decomposition:
+        plan, truth, rows = self._plan, self._source.truth, len(self._models)
+        tally = Tally(self._settings, truth, self._source.left_out)
+        report = plan.reporter(progress, repeats=rows)
+        samples = np.empty((rows, SAMPLE_CURVES, len(truth.y)))
         centres, errors = (
-            np.empty_like(samples[:, 0]),
-            np.zeros((len(rows), min(plan.trials, MEDIAN_TRIALS))),
+            np.tile(truth.y, (rows, 1)),
+            np.zeros((rows, min(plan.trials, MEDIAN_TRIALS))),
         )
         few = Plan(SAMPLE_CURVES, plan.length, -(-SAMPLE_CURVES // plan.length))
-        for runners in itertools.chain([ready], map(runners_for, later)):
+        for runners in itertools.chain([self._first], map(self._runners_for, self._later)):
             # A pilot of a few fits, to show and to centre the sums on. A faulty model fails here.
-            for wave, blocks in in_waves(few, PILOT, range(few.blocks)):
-                for row, runner in runners.items():
-                    for number, found in zip(wave, runner(blocks, source.truth.y), strict=True):
-                        _put(samples[row], _trials_in(few, number), found.curves)
+            for row, block, found in self._fit(runners, centres, few, PILOT, range(few.blocks)):
+                _put(samples[row], _trials_in(few, block), found.curves)
             for row in runners:
-                centres[row] = _median_curve(samples[row], source.truth.y)
-            for wave, blocks in in_waves(plan, TRIALS, plan.own_blocks()):
-                for row, runner in runners.items():
-                    for number, found in zip(wave, runner(blocks, centres[row]), strict=True):
-                        tally.add(found.sums, found.spread, number % REPLICATES, row)
-                        _put(errors[row], _trials_in(plan, number), found.error)
-                        report(1)
+                if kept := np.isfinite(samples[row, :, 0]).sum():
+                    centres[row] = np.sort(samples[row], axis=0)[kept // 2]  # NaN sorts last
+            for row, block, found in self._fit(runners, centres, plan, TRIALS, plan.own_blocks()):
+                tally.add(found.sums, found.spread, block % REPLICATES, row)
+                _put(errors[row], _trials_in(plan, block), found.error)
+                report(1)
         tally.pool()
-        device = "cpu" if on_cpu else devices.device_name()
+        device = "cpu" if all_estimators(self._models) else devices.device_name()
         return _decomposition(tally, centres, processes.total(errors), samples, device)
 
-    return run
+    def _runners_for(self, rows: range) -> dict[int, Runner]:
+        return {row: self._runners.of(self._models[row]) for row in rows}
+
+    def _fit(
+        self, runners: dict[int, Runner], centres: np.ndarray, plan: Plan, stream: int, which: range
+    ) -> Iterator[tuple[int, int, Outcome]]:
+        """Each model's row, each block's number, and what the one gives on the other."""
+        drawn = _blocks(self._source, plan, self._settings.seed, stream, which)
+        for wave in waves(which, self._at_once):
+            blocks = list(itertools.islice(drawn, len(wave)))
+            for row, runner in runners.items():
+                for number, found in zip(wave, runner(blocks, centres[row]), strict=True):
+                    yield row, number, found
+            gc.collect(0)  # jax 0.12 lets go of a call's arguments only when Python collects
 
 
 def _plan(source: Source, trials: int) -> Plan:
@@ -128,15 +128,10 @@ def _blocks(source: Source, plan: Plan, seed: int, stream: int, numbers: range) 
             )
 
 
-def _put(kept: np.ndarray, trials: range, values: np.ndarray) -> None:
+def _put(kept: np.ndarray, trials: range, values: Array) -> None:
     """Keep a block's value for each of its trials, as far as there is room."""
     room = kept[trials.start : trials.stop]
     room[:] = values[: len(room)]
-
-
-def _median_curve(curves: np.ndarray, otherwise: np.ndarray) -> np.ndarray:
-    kept = np.isfinite(curves[:, 0]).sum()
-    return np.sort(curves, axis=0)[kept // 2] if kept else otherwise  # NaN sorts last
 
 
 def _decomposition(

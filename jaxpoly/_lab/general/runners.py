@@ -55,8 +55,10 @@ class Runners:
     def of(self, model: Model) -> Runner:
         """Check a model, and start compiling for it."""
         with blaming(model.label):
-            make = self._estimator if isinstance(model.learner, Estimator) else self._learner
-            outcomes = make(model.learner)
+            if isinstance(model.learner, Estimator):
+                outcomes = self._estimator(model.learner)
+            else:
+                outcomes = self._learner(model.learner)
 
         def run(blocks: list[Block], centre: np.ndarray) -> Iterator[Outcome]:
             with blaming(model.label):

@@ -18,7 +18,7 @@ from jaxpoly._lab.result import Decomposition
 def prepare(setup: Setup) -> Callable[[Progress | None], Decomposition]:
     """Start compiling, and return the function that runs the experiment."""
     models = setup.models or polynomials(setup.degrees, setup.ridge, setup.intercept, setup.sigma)
-    sample = engine.prepare(sources.simulated(setup), models, setup)
+    sample = engine.Run(sources.simulated(setup), models, setup)
 
     def run(progress: Progress | None) -> Decomposition:
         found = verdict.with_rules(sample(progress), setup)

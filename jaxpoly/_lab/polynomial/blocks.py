@@ -1,6 +1,6 @@
 """Run the kernel over many blocks of datasets, on every core, device and process.
 
-Trial number `REPLICATES * index + r` is dataset `index` of replicate r. It depends on the seed and
+Trial number `REPLICATES * k + r` is dataset k of replicate r. It depends on the seed and
 that number alone, so the figures are the same however the work is divided.
 """
 
@@ -42,7 +42,7 @@ class Shard(NamedTuple):
     """One call's work."""
 
     first: Array  # block
-    count: Array  # of blocks
+    blocks: Array  # how many
     sizes: Array  # (REPLICATES,): the trials in each replicate
     seeds: sampling.Seed  # of each replicate, along the last axis
     noise: Array | None  # (points, recorded)
@@ -98,10 +98,8 @@ class Blocks:
         setup, shape = self._setup, (self._setup.points, self._recorded)
         seeds = sampling.seeds(self._rng, self.kernel.sampler, setup.points, setup.dtype)
         drawn = noise * self._rng.standard_normal(shape) if noise else np.zeros(shape)
-        drawn = drawn.astype(setup.dtype, copy=False) if setup.noise else None
-        return Shard(
-            np.int32(0), np.int32(0), replicate_sizes(trials).astype(np.int32), seeds, drawn
-        )
+        sizes, none = replicate_sizes(trials).astype(np.int32), np.zeros((), np.int32)
+        return Shard(none, none, sizes, seeds, drawn.astype(setup.dtype) if setup.noise else None)
 
 
 def run_shard(
@@ -121,7 +119,11 @@ def run_shard(
     def block(number: Array) -> Outcome:
         index, noise = number * rows + place // REPLICATES, shard.noise
         if noise is not None:
-            noise = noise.at[:, (number * length + place) % recorded].get(mode="promise_in_bounds")
+            noise = (
+                jnp.asarray(noise)
+                .at[:, (number * length + place) % recorded]
+                .get(mode="promise_in_bounds")
+            )
         found = function(kernel, numbers, Trial(seeds, index, index < sizes, noise))
         return found._replace(
             sums=_by_replicate(found.sums),
@@ -135,7 +137,7 @@ def run_shard(
         return lax.dynamic_update_slice_in_dim(buffer, jnp.maximum(old, new), start, 1)
 
     def add_block(done: Array, so_far: Outcome) -> Outcome:
-        k = shard.count - 1 - done  # backwards, so as to end with the first
+        k = shard.blocks - 1 - done  # backwards, so as to end with the first
         new = block(shard.first + k)
         totals = jax.tree.map(jnp.add, so_far.sums, new.sums)
         error, t = record(so_far.error, new.error, k), record(so_far.t, new.t, k)
@@ -143,7 +145,7 @@ def run_shard(
 
     blank = jax.tree.map(jnp.zeros_like, jax.eval_shape(block, shard.first))
     error, t = (jnp.tile(a - 1, slots) for a in (blank.error, blank.t))
-    return lax.fori_loop(jnp.int32(0), shard.count, add_block, blank._replace(error=error, t=t))
+    return lax.fori_loop(jnp.int32(0), shard.blocks, add_block, blank._replace(error=error, t=t))
 
 
 def cost(setup: Setup) -> int:
@@ -169,13 +171,17 @@ def block_length(cost: int, trials: int, accelerators: int) -> int:
 
 
 def _of(shard: Shard, blocks: range) -> Shard:
-    return shard._replace(first=np.int32(blocks.start), count=np.int32(len(blocks)))
+    return shard._replace(
+        first=np.array(blocks.start, np.int32), blocks=np.array(len(blocks), np.int32)
+    )
 
 
 def _by_replicate(terms: Sums) -> Sums:
     """Add up a block's datasets, but keep the replicates apart, along the last axis."""
 
-    def totals(*arrays: Array) -> list[Array]:
+    def totals(*arrays: Array) -> list[jax.Array]:
         return sums(*[a.reshape(*a.shape[:-1], -1, REPLICATES) for a in arrays], axis=-2)
 
-    return Sums(*totals(*terms[:2]), None, *totals(*terms[3:]))
+    deviation, square = totals(terms.deviation, terms.square)
+    others = totals(terms.kept, terms.train_mse, terms.dropped, terms.dropped_weight)
+    return Sums._make([deviation, square, None, *others])

@@ -48,8 +48,8 @@ class Fits(NamedTuple):
 
     curves: Array  # (degrees, nodes): the fit at the nodes
     unit_variance: Array  # (degrees, nodes): its variance there, under noise of variance 1
-    rss: Array  # the residual sum of squares
-    unit_rss: Array  # what noise of variance 1 adds to that, on average
+    train_mse: Array  # the mean squared residual
+    unit_train_mse: Array  # what noise of variance 1 adds to that, on average
 
 
 def fit(method: Method, problem: Problem, x: Array, y: Array) -> Fits:
@@ -69,11 +69,12 @@ def _by_recurrence(method: Method, problem: Problem, x: Array, y: Array) -> Fits
 
     def t_and_q0(u: Array) -> tuple[Array, Array]:
         """At x = origin + u. With no intercept, every qₖ has the factor x."""
-        q0 = jnp.ones_like(u) if method.intercept else (origin + u) / (abs(origin) + half_width)
+        q0 = jnp.ones_like(u) if method.intercept else (origin + u) / (jnp.abs(origin) + half_width)
         return (u - shift) * (2 / half_width), q0
 
     @jax.jit  # so that it is traced once
     def on_points(t: Array, q: Array, previous: Array, residual: Array, last: Array) -> tuple:
+        """Take qₖ out of the residual, and find qₖ₊₁. `last` is 1 / ⟨qₖ₋₁, qₖ₋₁⟩."""
         squared_norm, moment, overlap = sums(q * q, q * q * t, q * residual)
         inverse = 1 / squared_norm
         alpha, beta, z = moment * inverse, squared_norm * last, overlap * inverse
@@ -82,6 +83,7 @@ def _by_recurrence(method: Method, problem: Problem, x: Array, y: Array) -> Fits
 
     @jax.jit
     def on_nodes(t: Array, state: tuple, step: tuple, wanted: Array) -> tuple:
+        """The same step at the nodes, where qₖ adds to each degree that is `wanted`."""
         (q, previous, curves, variance), (alpha, beta, z, inverse) = state, step
         curves += jnp.where(wanted[:, None], z * q, 0)
         variance += jnp.where(wanted[:, None], inverse * q * q, 0)
@@ -97,9 +99,9 @@ def _by_recurrence(method: Method, problem: Problem, x: Array, y: Array) -> Fits
         at_nodes = on_nodes(t_nodes, at_nodes, step, k < counts)
         residuals.append(points[2])
     rss = stack(*[sums(residuals[count] ** 2)[0] for count in counts])
-    return Fits(
-        *at_nodes[2:], jnp.where(counts < len(x), rss, 0), (len(x) - counts).astype(y.dtype)
-    )
+    _, _, curves, variance = at_nodes
+    train_mse = jnp.where(counts < len(x), rss * (1 / len(x)), 0)  # an interpolant leaves rounding
+    return Fits(curves, variance, train_mse, (1 - counts / len(x)).astype(y.dtype))
 
 
 def _by_cholesky_qr(method: Method, problem: Problem, x: Array, y: Array) -> Fits:
@@ -140,8 +142,8 @@ def _by_cholesky_qr(method: Method, problem: Problem, x: Array, y: Array) -> Fit
     return Fits(
         curves=partial_sums(z[:, None] * q),
         unit_variance=partial_sums(q * _matmul(lower, q)),
-        rss=jnp.where(interpolates, 0, total(residuals**2, axis=1)),
-        unit_rss=jnp.where(interpolates, 0, len(x) + partial_sums(traces[:, None])[:, 0]),
+        train_mse=jnp.where(interpolates, 0, total(residuals**2, axis=1) / len(x)),
+        unit_train_mse=jnp.where(interpolates, 0, 1 + partial_sums(traces[:, None])[:, 0] / len(x)),
     )
 
 

@@ -54,8 +54,8 @@ class Trial(NamedTuple):
     """What differs between datasets."""
 
     seed: sampling.Seed  # of its replicate
-    index: Array  # in that replicate
-    counts: Array  # false if it only fills a block
+    number: Array  # in that replicate
+    counted: Array  # false if it only fills a block
     noise: Array | None  # (points,): drawn for the pilot's median and single fits, and otherwise 0
 
 

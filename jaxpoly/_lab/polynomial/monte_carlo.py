@@ -4,7 +4,9 @@ It is `experiments/by_hand.py`, with three changes:
 
 - The x come from importance sampling, so each dataset has a weight (`sampling`).
 - Fits are evaluated at a few nodes, which stand for the whole grid (`nodes`).
-- Only sums are kept, so that memory does not grow with the trials (`tally`).
+- Only sums are kept, so that memory does not grow with the trials (`terms`, `tally`).
+
+`prepare` compiles a loop over blocks of datasets, tunes the sampler on a pilot run, and runs it.
 """
 
 import dataclasses
@@ -22,49 +24,26 @@ from jaxpoly._lab.polynomial import fitting, pilot, sampling
 from jaxpoly._lab.polynomial.blocks import Blocks
 from jaxpoly._lab.polynomial.inputs import Kernel, Numbers, Outcome, Trial, kernel_and_numbers
 from jaxpoly._lab.polynomial.reference import Reference, reference
+from jaxpoly._lab.polynomial.terms import weighted_terms
 from jaxpoly._lab.result import Decomposition, curve_points
-from jaxpoly._lab.tally import Sums, Tally, Truth
+from jaxpoly._lab.tally import Tally, Truth
 from jaxpoly._lab.target import values
 from jaxpoly._runtime.devices import device_name
-from jaxpoly._runtime.layout import barrier, sums
+from jaxpoly._runtime.layout import barrier
 
 
 def one_dataset(kernel: Kernel, numbers: Numbers, trial: Trial) -> Outcome:
-    """Draw a dataset, fit every degree to it, and return its terms of the sums.
+    """Draw a dataset, fit every degree to it, and return what is to be summed.
 
-    `barrier` returns its argument: it only tells XLA to compute that once.
+    `barrier` returns its argument. It only tells XLA to compute that once.
     """
-    drawn = sampling.draw(kernel.sampler, numbers.proposal, trial.seed, trial.index)
+    drawn = sampling.draw(kernel.sampler, numbers.proposal, trial.seed, trial.number)
     x = barrier(numbers.problem.to_x(drawn.t))
     y = kernel.target(jnp, x) * numbers.inverse_unit
     y = barrier(y if trial.noise is None else y + trial.noise)
-
     fits = fitting.fit(kernel.method, numbers.problem, x, y)
-
-    deviation = barrier((fits.curves - numbers.centre) * numbers.inexact[:, None])
-    variance, rss = fits.unit_variance, fits.rss * numbers.inexact
-    from_noise = jnp.zeros_like(deviation)
-    if numbers.noise is not None:  # add its effect on average, in place of drawing it
-        variance, rss = barrier(variance), rss + numbers.noise * fits.unit_rss
-        from_noise = jnp.where(numbers.finite[:, None], numbers.noise * variance, 0)
-    (error,) = sums((numbers.weights * deviation * deviation + numbers.weights * from_noise).T)
-
-    # Rounding in y acts as noise, most of all at the outer nodes. Drop a fit that it could swamp.
-    rounding = numbers.rounding * (variance[:, 0] + variance[:, 1 % variance.shape[1]]) / 2
-    sound = (rounding <= error + numbers.floor) & (error < np.inf)
-    weight = jnp.where(trial.counts, drawn.weight, 0)
-    kept = barrier(jnp.where(sound, weight, 0))
-    each = kept[:, None]
-    terms = Sums(
-        deviation=jnp.where(each > 0, each * deviation, 0),
-        square=jnp.where(each > 0, each * deviation * deviation + each * from_noise, 0),
-        tested=None,
-        kept=kept,
-        train_mse=jnp.where(kept > 0, kept * rss * (1 / len(x)), 0),
-        dropped=(kept < weight).astype(x.dtype),
-        dropped_weight=weight - kept,
-    )
-    return Outcome(terms, jnp.where(kept > 0, kept * error, -1), deviation, drawn.before_vegas)
+    weight = jnp.where(trial.counted, drawn.weight, 0)
+    return Outcome(*weighted_terms(numbers, fits, weight), drawn.before_vegas)
 
 
 def many_datasets(kernel: Kernel, numbers: Numbers, trials: Trial) -> Outcome:

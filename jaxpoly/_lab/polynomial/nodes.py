@@ -35,7 +35,7 @@ class Nodes(NamedTuple):
 def nodes_for(rule: Rule, degree: int) -> Nodes:
     size = 2 * degree + 1
     with np.errstate(all="ignore"):
-        leja = leja_basis(rule.x, np.ones(len(rule.x)), size - 1, np.float64(0))
+        leja = leja_basis(rule.x, np.ones(len(rule.x)), size - 1, np.zeros(()))
     used = np.count_nonzero(leja.nonzero)
     basis = NewtonBasis(leja.basis.nodes[:used], leja.basis.gains[:used])
     to_newton = np.zeros((size, used))

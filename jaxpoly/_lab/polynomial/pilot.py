@@ -57,7 +57,9 @@ def tune(setup: Setup, known: Reference, numbers: Numbers, blocks: Blocks) -> Tu
 
     errors, _, t = blocks.sample(numbers, size)
     median_error = _median(errors)
-    clustered = blocks.kernel.sampler.clusters and _tail_is_long(setup, errors, numbers.finite > 0)
+    clustered = blocks.kernel.sampler.clusters and _tail_is_long(
+        setup, errors, np.asarray(numbers.finite, bool)
+    )
     if clustered:
         numbers = proposing(clustered=clusters.FRACTION)
     for turn in range(ROUNDS):

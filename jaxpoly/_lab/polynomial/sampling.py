@@ -61,7 +61,8 @@ def draw(sampler: Sampler, proposal: Proposal, seed: Seed, index: Array) -> Draw
     bits = (_lattice if sampler.lattice else threefry)(seed.bits, index.astype(np.uint32))
     # The tent transform: folding [−1, 1] at 0 makes any integrand periodic, as a lattice needs.
     signed = lax.bitcast_convert_type(bits, jnp.int32).astype(seed.jitter.dtype)
-    u, weight = abs(signed + seed.jitter) * 2.0**-31, jnp.ones((), signed.dtype)
+    u: Array = abs(signed + seed.jitter) * 2.0**-31
+    weight: Array = jnp.ones((), u.dtype)
     if sampler.clusters is not None:
         u = barrier(u)
         u, weight = clusters.draw(sampler.clusters, proposal.clustered, u[1:], choice=u[0])
@@ -91,8 +92,8 @@ def threefry(key: Array, index: Array) -> Array:
     It is written out because XLA then fuses it, at three times the speed of `jax.random`.
     J. Salmon, M. Moraes, R. Dror and D. Shaw (2011), Parallel random numbers: as easy as 1, 2, 3.
     """
-    keys = key, np.uint32(0), key ^ np.uint32(0x1BD11BDA)
-    a, b = index + key, np.uint32(0)
+    keys = key, 0 * key, key ^ np.uint32(0x1BD11BDA)
+    a, b = index + keys[0], keys[1]
     for group in range(1, 6):
         for turn in (13, 15, 26, 6) if group % 2 else (17, 29, 16, 24):
             a += b
