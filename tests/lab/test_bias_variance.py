@@ -59,7 +59,7 @@ def test_the_main_job_is_right_to_three_digits_with_honest_errors():
 
 
 def test_float32_is_within_5_percent_for_every_seed_and_counts_what_it_drops():
-    for seed in range(50):
+    for seed in range(200):
         result = jp.bias_variance(seed=seed, dtype="float32")
         assert_allclose(figures(result), MAIN_JOB, rtol=0.05)
         assert result.dropped[0] == 0 < result.dropped[1] < 1000

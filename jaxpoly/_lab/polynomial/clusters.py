@@ -12,7 +12,7 @@ Only a fraction of the datasets are drawn so. The rest stay uniform, which bound
 
     weight = 1 / (1 − fraction + fraction · density of clustered datasets)
 
-A. Rényi (1953), On the theory of order statistics, Acta Math. Acad. Sci. Hung. 4.
+A. Rényi (1953), On the theory of order statistics.
 T. Hesterberg (1995), Weighted average importance sampling and defensive mixture distributions.
 """
 

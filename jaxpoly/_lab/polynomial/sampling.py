@@ -77,7 +77,7 @@ def _lattice(shift: Array, index: Array) -> Array:
     """A point of a shifted Korobov lattice: reversed(index) · (1, a, a², …) + shift, modulo 2³².
 
     Reversing the bits of the index spreads any number of points evenly.
-    F. J. Hickernell et al. (2000), Extensible lattice sequences for quasi-Monte Carlo quadrature.
+    F. J. Hickernell (2002), Obtaining O(N^(−2+ε)) convergence for lattice quadrature rules.
     """
     for step in (1, 2, 4, 8, 16):
         mask = np.uint32(0xFFFFFFFF // (2**step + 1))

@@ -16,6 +16,10 @@ from jaxpoly._lab.tally import Sums
 from jaxpoly._runtime.layout import barrier, sums
 from jaxpoly._types import Array
 
+# Rounding in y acts as noise. A fit is dropped if, at the outer nodes, that could be this much of
+# its squared error. At 1, about one float32 run in 300 kept a fit that was all rounding.
+MOST_ROUNDING = 1 / 4
+
 
 def weighted_terms(numbers: Numbers, fits: Fits, weight: Array) -> tuple[Sums, Array, Array]:
     """The `sums`, `error` and `deviation` of an `Outcome`.
@@ -30,9 +34,9 @@ def weighted_terms(numbers: Numbers, fits: Fits, weight: Array) -> tuple[Sums, A
         from_noise = jnp.where(numbers.finite[:, None], numbers.noise * v, 0)
     (error,) = sums((numbers.weights * d * d + numbers.weights * from_noise).T)
 
-    # Rounding in y acts as noise too. Drop a fit that it could swamp at the first, outer, nodes.
     rounding = numbers.rounding * (v[:, 0] + v[:, min(1, v.shape[1] - 1)]) / 2
-    kept = barrier(jnp.where((rounding <= error + numbers.floor) & (error < jnp.inf), weight, 0))
+    sound = (rounding <= MOST_ROUNDING * (error + numbers.floor)) & (error < jnp.inf)
+    kept = barrier(jnp.where(sound, weight, 0))
     w = kept[:, None]
     terms = Sums(  # a dropped fit may be NaN, which a weight of 0 would not remove
         deviation=jnp.where(w > 0, w * d, 0),

@@ -3,7 +3,7 @@
 Each point t becomes g(t), and the dataset's weight is the Jacobian ∏ᵢ g′(tᵢ). One map serves all
 the points, since their order does not matter. It is learnt from the datasets of a pilot run.
 
-G. P. Lepage (1978), A new algorithm for adaptive multidimensional integration, J. Comput. Phys. 27.
+G. P. Lepage (1978), A new algorithm for adaptive multidimensional integration.
 """
 
 import functools
