@@ -83,6 +83,7 @@ class Tally:
         centre: np.ndarray,
         *,
         count: np.ndarray | None = None,
+        more_bias2: np.ndarray | float = 0.0,
         allowance: float = verdict.ALLOWANCE,
         **known: object,
     ) -> Decomposition:
@@ -92,6 +93,7 @@ class Tally:
             centre: `(rows, x)`.
             count: `(REPLICATES, rows)`, what to divide weighted sums by. Without it the datasets
                 are independent and of weight 1, and the figures are made unbiased for that.
+            more_bias2: what each row's bias² has beyond that against the truth, in its unit.
             allowance: as in `verdict.heavy_tailed`.
             known: the fields that no sum gives: `median_mse`, `sample_curves` and `device`.
         """
@@ -99,8 +101,14 @@ class Tally:
         sums = self.sums if count is None else self.sums._replace(tested=count[..., None])
         whole = jax.tree.map(lambda a: a.sum(0), sums)
         # A row of real data that was left out only once shows no variance, so is passed over.
-        enough = 0 if self.sums.tested is None else whole.tested.max(1, keepdims=True).clip(0, 2)
-        estimate = functools.partial(_estimate, rule, (centre - y) / unit, count is None, enough)
+        min_fits = 0 if self.sums.tested is None else whole.tested.max(1, keepdims=True).clip(0, 2)
+        estimate = functools.partial(
+            _estimate,
+            rule=rule,
+            offset=(centre - y) / unit,
+            independent=count is None,
+            min_fits=min_fits,
+        )
         figures, mean, bias2_curve, variance_curve, weights = estimate(whole)
 
         def without(replicates: np.ndarray) -> np.ndarray:
@@ -109,7 +117,8 @@ class Tally:
         used = np.flatnonzero((sums.kept + sums.dropped).any(1))
         at_once = max(NUMBERS_AT_ONCE // centre.size, 1)
         others = [without(used[some]) for some in slices(len(used), at_once)]
-        bias2, variance, _, train_mse = figures = np.maximum(figures, 0)
+        figures = np.maximum(figures, 0) + np.array([[1], [0], [1], [0]]) * more_bias2
+        bias2, variance, _, train_mse = figures
         mse_curve, zeros = bias2_curve + variance_curve, np.zeros(len(bias2))
         # Skewed errors give too small a bar just when the figure is too low, for want of a rare
         # dataset. So the bar allows for one more like the largest that was seen.
@@ -160,16 +169,16 @@ class Estimate(NamedTuple):
 
 @np.errstate(all="ignore")
 def _estimate(
-    rule: Rule, offset: np.ndarray, independent: bool, enough: np.ndarray | int, sums: Sums
+    sums: Sums, rule: Rule, offset: np.ndarray, independent: bool, min_fits: np.ndarray | int
 ) -> Estimate:
-    """`offset` is the centre less the truth. An x counts if `enough` fits were tested at it."""
+    """`offset` is the centre less the truth. An x counts if `min_fits` fits were tested at it."""
     n = np.asarray(sums.kept[..., None] if sums.tested is None else sums.tested)
     mean = np.asarray(sums.deviation) / n
     bias2, variance = (mean + offset) ** 2, np.maximum(sums.square / n - mean**2, 0)
     if independent:  # the mean of n fits is itself off by variance / n, which is no bias
         variance *= n / np.maximum(n - 1, 1)
         bias2 -= variance / n
-    weights = rule.weights * ((n > 0) & (n >= enough))
+    weights = rule.weights * ((n > 0) & (n >= min_fits))
     weights /= weights.sum(-1, keepdims=True)
     b, v = (np.vecdot(np.where(n > 0, curve, 0), weights) for curve in (bias2, variance))
     figures = np.stack([b, v, b + v, sums.train_mse / sums.kept], -2)

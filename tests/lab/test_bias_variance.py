@@ -257,6 +257,11 @@ def test_under_a_ridge_clusters_are_drawn_only_where_they_help(monkeypatch, ridg
     assert (tuned[0].numbers.proposal.clustered > 0) == used
 
 
+def test_a_bias_that_is_nearly_all_integrated_has_the_least_error_bar():
+    result = jp.bias_variance("sin(20*x)", 0, points=50, trials=10**6)
+    assert result.bias2_se >= 0.99e-6 * result.bias2 and result.mse_se >= 0.99e-6 * result.bias2
+
+
 def test_progress_counts_every_trial():
     done = []
     jp.bias_variance(trials=5_000_003, progress=done.append)

@@ -105,11 +105,11 @@ class Blocks:
 def run_shard(
     function: Callable, kernel: Kernel, length: int, recorded: int, numbers: Numbers, shard: Shard
 ) -> Outcome:
-    """The compiled loop, in which `function` fits each block of `length` datasets.
+    """The compiled loop over blocks of `length` datasets. `function` is the kernel's `vmap`.
 
-    Returns the sums of each replicate, and the first block's deviations. `error` and `t` go round a
-    buffer, which keeps the greater value: so it has each of `recorded` datasets, or a long run's
-    largest errors.
+    Returns the sums of each replicate, and the first block's deviations. For `error` and `t`,
+    dataset i goes in slot i of a buffer, modulo its length, and each slot keeps its maximum. So the
+    pilot gets every one of its `recorded` datasets, and a long run gets its largest errors.
     """
     rows, place = length // REPLICATES, np.arange(length, dtype=np.int32)
     seeds, sizes = jax.tree.map(lambda a: jnp.tile(a, rows), (shard.seeds, shard.sizes))

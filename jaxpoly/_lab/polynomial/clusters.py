@@ -111,19 +111,17 @@ def _density(mixture: Mixture, u: Array) -> Array:
             1 - chance + chance * rate / uniform * jnp.exp((rate - uniform) * log_ratio + log_pull)
         )
 
-    # ends[k] holds the k-th highest point, and the k-th lowest with a minus. Sorting is far slower.
-    signed, ends = u[:, None] * np.array([1, -1], u.dtype), [barrier(u[:2] + 2)]
-    for _ in range(strays + 1):
-        ends += maxima(jnp.where(signed < ends[-1], signed, np.array([0, -1], u.dtype)))
-    ends = stack(*ends[1:])
+    ends = _order_statistics(u, strays + 1)
     # log_width[i, j] is for the interval that leaves out i strays below and j above.
     log_width = barrier(log(ends[:, 0] + ends[:, 1, None]))
 
-    first = ends[0] + np.array([0, 1], u.dtype)  # level 0 may have taken either gap
+    # Levels 0 and 1 take the two gaps, in either order. `first` is level 0's ratio for each order.
+    first = ends[0] + np.array([0, 1], u.dtype)
     log_pull = math.log(mixture.pull) - (mixture.rate[0] + 1) * log(
         first + mixture.pull * (1 - first)
     )
     gaps = barrier(factor(0, log(first), log_pull) * factor(1, log_width[0, 0] - log(first)))
+    # From interval [i, j], the next level takes a stray from below or from above.
     level = np.minimum(2 + np.indices((strays, strays)).sum(0), strays + 1)
     below = barrier(factor(level, log_width[1:, :-1] - log_width[:-1, :-1]))
     above = barrier(factor(level, log_width[:-1, 1:] - log_width[:-1, :-1]))
@@ -136,3 +134,13 @@ def _density(mixture: Mixture, u: Array) -> Array:
         return (below[i, j] * from_here(i + 1, j) + above[i, j] * from_here(i, j + 1)) / 2
 
     return (gaps[0] + gaps[1]) / 2 * from_here(0, 0)
+
+
+def _order_statistics(u: Array, count: int) -> Array:
+    """`(count, 2)`: row k has the k-th highest u, and minus the k-th lowest. Sorting is slower."""
+    signed, least = u[:, None] * np.array([1, -1], u.dtype), np.array([0, -1], u.dtype)
+    last, rows = barrier(u[:2] + 2), []  # any two numbers above every point
+    for _ in range(count):
+        (last,) = maxima(jnp.where(signed < last, signed, least))
+        rows.append(last)
+    return stack(*rows)

@@ -59,49 +59,69 @@ def fit(method: Method, problem: Problem, x: Array, y: Array) -> Fits:
     return batch_last(functools.partial(_by_cholesky_qr, method))(problem, x, y)
 
 
+class AtPoints(NamedTuple):
+    """Before step k of the recurrence."""
+
+    q: Array
+    previous: Array  # qₖ₋₁
+    previous_inverse: Array  # 1 / ⟨qₖ₋₁, qₖ₋₁⟩
+    residual: Array
+
+
+class AtNodes(NamedTuple):
+    q: Array
+    previous: Array
+    curves: Array  # as in `Fits`, from the terms so far
+    unit_variance: Array
+
+
 def _by_recurrence(method: Method, problem: Problem, x: Array, y: Array) -> Fits:
-    """By the three-term recurrence qₖ₊₁ = (t − αₖ) qₖ − βₖ qₖ₋₁, where t is x scaled to [−2, 2].
+    """By the three-term recurrence qₖ₊₁ = (s − αₖ) qₖ − βₖ qₖ₋₁, where s is x scaled to [−2, 2].
 
     The work grows only as points × degree. But it allows no ridge, and loses accuracy on clusters.
     G. E. Forsythe (1957), Generation and use of orthogonal polynomials for data-fitting, J. SIAM 5.
     """
     origin, shift, half_width, nodes, _ = problem
 
-    def t_and_q0(u: Array) -> tuple[Array, Array]:
+    def s_and_q0(u: Array) -> tuple[Array, Array]:
         """At x = origin + u. With no intercept, every qₖ has the factor x."""
         q0 = jnp.ones_like(u) if method.intercept else (origin + u) / (jnp.abs(origin) + half_width)
         return (u - shift) * (2 / half_width), q0
 
     @jax.jit  # so that it is traced once
-    def on_points(t: Array, q: Array, previous: Array, residual: Array, last: Array) -> tuple:
-        """Take qₖ out of the residual, and find qₖ₊₁. `last` is 1 / ⟨qₖ₋₁, qₖ₋₁⟩."""
-        squared_norm, moment, overlap = sums(q * q, q * q * t, q * residual)
+    def on_points(s: Array, now: AtPoints) -> tuple[AtPoints, tuple]:
+        """Take qₖ out of the residual, and find qₖ₊₁."""
+        q, previous, previous_inverse, residual = now
+        squared_norm, moment, overlap = sums(q * q, q * q * s, q * residual)
         inverse = 1 / squared_norm
-        alpha, beta, z = moment * inverse, squared_norm * last, overlap * inverse
-        following, residual = barrier((t - alpha) * q - beta * previous), barrier(residual - z * q)
-        return (following, q, residual, inverse), (alpha, beta, z, inverse)
+        alpha, beta, z = moment * inverse, squared_norm * previous_inverse, overlap * inverse
+        following, residual = barrier((s - alpha) * q - beta * previous), barrier(residual - z * q)
+        return AtPoints(following, q, inverse, residual), (alpha, beta, z, inverse)
 
     @jax.jit
-    def on_nodes(t: Array, state: tuple, step: tuple, wanted: Array) -> tuple:
+    def on_nodes(s: Array, now: AtNodes, step: tuple, wanted: Array) -> AtNodes:
         """The same step at the nodes, where qₖ adds to each degree that is `wanted`."""
-        (q, previous, curves, variance), (alpha, beta, z, inverse) = state, step
+        (q, previous, curves, variance), (alpha, beta, z, inverse) = now, step
         curves += jnp.where(wanted[:, None], z * q, 0)
         variance += jnp.where(wanted[:, None], inverse * q * q, 0)
-        return (t - alpha) * q - beta * previous, q, curves, variance
+        return AtNodes((s - alpha) * q - beta * previous, q, curves, variance)
 
-    (t, q0), (t_nodes, q0_nodes) = t_and_q0(x - origin), t_and_q0(nodes)
-    counts, t = np.array(method.counts), barrier(t)
+    (s, q0), (s_nodes, q0_nodes) = s_and_q0(x - origin), s_and_q0(nodes)
+    counts, s = np.array(method.counts), barrier(s)
     zeros = jnp.zeros((len(counts), len(nodes)), y.dtype)
-    points, at_nodes = (q0, jnp.zeros_like(t), y, zeros[0, 0]), (q0_nodes, zeros[0], zeros, zeros)
-    residuals = [y]
+    at_points = AtPoints(q0, jnp.zeros_like(s), jnp.zeros((), y.dtype), residual=y)
+    at_nodes, residuals = AtNodes(q0_nodes, jnp.zeros_like(nodes), zeros, zeros), [y]
     for k in range(counts.max()):
-        points, step = on_points(t, *points)
-        at_nodes = on_nodes(t_nodes, at_nodes, step, k < counts)
-        residuals.append(points[2])
-    rss = stack(*[sums(residuals[count] ** 2)[0] for count in counts])
-    _, _, curves, variance = at_nodes
-    train_mse = jnp.where(counts < len(x), rss * (1 / len(x)), 0)  # an interpolant leaves rounding
-    return Fits(curves, variance, train_mse, (1 - counts / len(x)).astype(y.dtype))
+        at_points, step = on_points(s, at_points)
+        at_nodes = on_nodes(s_nodes, at_nodes, step, wanted=k < counts)
+        residuals.append(at_points.residual)
+    squares = stack(*[sums(residuals[count] ** 2)[0] for count in counts])
+    return Fits(
+        curves=at_nodes.curves,
+        unit_variance=at_nodes.unit_variance,
+        train_mse=jnp.where(counts < len(x), squares * (1 / len(x)), 0),  # or it is only rounding
+        unit_train_mse=(1 - counts / len(x)).astype(y.dtype),
+    )
 
 
 def _by_cholesky_qr(method: Method, problem: Problem, x: Array, y: Array) -> Fits:
@@ -109,7 +129,7 @@ def _by_cholesky_qr(method: Method, problem: Problem, x: Array, y: Array) -> Fit
 
     Its columns A are well conditioned, so the qₖ can be the rows of L⁻¹ A, where L Lᵀ is their Gram
     matrix. That takes only matrix products, and is up to three times as fast as Gram-Schmidt.
-    It is written as the solver is, so every array may have a batch axis at its end.
+    It is written as the solver is, with its `ops`, so every array may end in a batch axis.
     """
     counts, lowest = np.array(method.counts), 1 - method.intercept
     size, ridge, like = max(counts.max(), 1), problem.ridge, problem.origin

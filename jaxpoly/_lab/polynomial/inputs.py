@@ -1,4 +1,7 @@
-"""What the kernel in `monte_carlo` is told of an experiment, and what it gives back."""
+"""What the kernel in `monte_carlo` is told of an experiment, and what it gives back.
+
+The sampler and the way of fitting are chosen here.
+"""
 
 import math
 from typing import NamedTuple
@@ -44,7 +47,7 @@ class Numbers(NamedTuple):
     weights: Array  # (nodes,): a mean over the test points is a sum over the nodes, with these
     centre: Array  # (degrees, nodes): a typical fit
     inexact: Array  # (degrees,): 0 where every fit reproduces the target, and otherwise 1
-    noise: Array | None  # its variance
+    noise_variance: Array | None
     finite: Array  # (degrees,): whether the variance exists. If not, noise is left out of it
     rounding: Array  # (degrees,): the variance of the rounding errors in y
     floor: Array  # (degrees,): the least mean squared error that a fit can have
@@ -56,7 +59,7 @@ class Trial(NamedTuple):
     seed: sampling.Seed  # of its replicate
     number: Array  # in that replicate
     counted: Array  # false if it only fills a block
-    noise: Array | None  # (points,): drawn for the pilot's median and single fits, and otherwise 0
+    noise_draws: Array | None  # (points,): for the pilot's median and single fits; otherwise 0
 
 
 class Outcome(NamedTuple):
@@ -73,8 +76,8 @@ def kernel_and_numbers(setup: Setup, known: Reference) -> tuple[Kernel, Numbers]
     finite, adaptive = setup.points >= verdict.points_needed(setup), setup.sampler == "adaptive"
     mixture = _mixture(setup, finite, known.smooth) if adaptive else None
     # Where the clusters are sure to be drawn for noise, a map was measured to add nothing.
-    settled = mixture is not None and setup.noise and lacks_skewness(setup, finite)
-    mapped = adaptive and setup.points <= MOST_VEGAS_POINTS and not settled
+    clusters_suffice = mixture is not None and setup.noise and lacks_skewness(setup, finite)
+    mapped = adaptive and setup.points <= MOST_VEGAS_POINTS and not clusters_suffice
     counts, recurrence = tuple(setup.counts.tolist()), _recurrence_suffices(setup)
     kernel = Kernel(
         in_dtype(setup.target, setup.dtype),
@@ -98,7 +101,7 @@ def kernel_and_numbers(setup: Setup, known: Reference) -> tuple[Kernel, Numbers]
         weights=known.nodes.rule.weights,
         centre=known.centre,
         inexact=~known.exact,
-        noise=np.array((setup.noise / setup.unit) ** 2) if setup.noise else None,
+        noise_variance=np.array((setup.noise / setup.unit) ** 2) if setup.noise else None,
         finite=finite,
         rounding=np.where(known.exact, 0, rounding**2),
         floor=known.floor,
@@ -107,7 +110,7 @@ def kernel_and_numbers(setup: Setup, known: Reference) -> tuple[Kernel, Numbers]
 
 
 def lacks_skewness(setup: Setup, finite: np.ndarray) -> bool:
-    """Whether the rules give the errors of a degree with a finite variance no third moment."""
+    """Whether a fit has a variance but no sixth moment, so that its squared error has no third."""
     return bool((finite & (setup.points < verdict.points_needed(setup, SKEWNESS_MOMENT))).any())
 
 
@@ -116,13 +119,14 @@ def _mixture(setup: Setup, finite: np.ndarray, smooth: bool) -> clusters.Mixture
     n, (lo, hi) = setup.points, setup.domain
     degree = int(max(np.array(setup.degrees)[finite], default=0))
     unbounded = bool(verdict.points_needed(setup)[finite].any())
-    if not degree or n == 1 or not (setup.noise or unbounded or n > FEW_POINTS or not smooth):
+    vegas_suffices = smooth and n <= FEW_POINTS and not setup.noise and not unbounded
+    if not degree or n == 1 or vegas_suffices:
         return None
     if not setup.intercept and max(lo, -hi) > NEAR_ORIGIN * (hi - lo):
         degree -= 1  # the factor x is then much the same at every point
     if not unbounded:
         return clusters.for_degree(n, degree, STRAYS_UNDER_RIDGE if setup.noise else 1, unbounded)
-    # With s strays, the rest must magnify the noise at degree − s, and do so more and more rarely.
+    # A cluster with s strays magnifies noise as degree − s does. Draw it if that lacks the moment.
     strays = sum(n - 1 - s < SKEWNESS_MOMENT * (degree - s) for s in range(1, degree))
     return clusters.for_degree(n, degree, min(max(strays, 1), MOST_STRAYS), unbounded)
 

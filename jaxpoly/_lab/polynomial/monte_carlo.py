@@ -1,8 +1,9 @@
 """The Monte Carlo for polynomials: `jax.vmap` of a function that draws and fits one dataset.
 
-It is `experiments/by_hand.py`, with three changes:
+It is `experiments/by_hand.py`, with four changes:
 
 - The x come from importance sampling, so each dataset has a weight (`sampling`).
+- In place of `jp.solve`, one pass fits every degree, and noise is averaged out (`fitting`).
 - Fits are evaluated at a few nodes, which stand for the whole grid (`nodes`).
 - Only sums are kept, so that memory does not grow with the trials (`terms`, `tally`).
 
@@ -40,7 +41,7 @@ def one_dataset(kernel: Kernel, numbers: Numbers, trial: Trial) -> Outcome:
     drawn = sampling.draw(kernel.sampler, numbers.proposal, trial.seed, trial.number)
     x = barrier(numbers.problem.to_x(drawn.t))
     y = kernel.target(jnp, x) * numbers.inverse_unit
-    y = barrier(y if trial.noise is None else y + trial.noise)
+    y = barrier(y if trial.noise_draws is None else y + trial.noise_draws)
     fits = fitting.fit(kernel.method, numbers.problem, x, y)
     weight = jnp.where(trial.counted, drawn.weight, 0)
     return Outcome(*weighted_terms(numbers, fits, weight), drawn.before_vegas)
@@ -53,14 +54,14 @@ def many_datasets(kernel: Kernel, numbers: Numbers, trials: Trial) -> Outcome:
 
 def prepare(setup: Setup) -> Callable[[Progress | None], Decomposition]:
     """Start compiling, and return the function that runs the experiment."""
-    known = reference(setup)
+    known = reference(setup)  # the nodes, and the target's best fit there, in `setup.unit`
     kernel, numbers = kernel_and_numbers(setup, known)
     blocks = Blocks(many_datasets, kernel, numbers, setup)
 
     def run(progress: Progress | None) -> Decomposition:
         tuned = pilot.tune(setup, known, numbers, blocks)
-        truth = Truth(known.nodes.rule, known.truth * setup.unit, setup.noise**2, setup.unit)
-        tally = Tally(setup, truth)
+        best_fit = known.best_fit * setup.unit
+        tally = Tally(setup, Truth(known.nodes.rule, best_fit, setup.noise**2, setup.unit))
         blocks.run(tuned.numbers, tally, progress)
         return _decomposition(setup, known, tuned, tally)
 
@@ -70,14 +71,15 @@ def prepare(setup: Setup) -> Callable[[Progress | None], Decomposition]:
 def _decomposition(
     setup: Setup, known: Reference, tuned: pilot.Tuned, tally: Tally
 ) -> Decomposition:
-    """The tally's figures, with the part of the target that no fit reaches, and curves along x."""
+    """The tally's figures, with its curves carried from the nodes to every x."""
     clustered, unit = bool(tuned.numbers.proposal.clustered > 0), setup.unit
     # Where the rules promise a finite variance, drawing clusters ends a tail that still looks long.
     promised = clustered and setup.noise and not setup.ridge
-    rest, x = known.rest * unit**2, curve_points(setup)
+    x = curve_points(setup)
     at_nodes = tally.decomposition(
         np.where(known.exact[:, None], known.centre, tuned.numbers.centre) * unit,
         count=pilot.effective_count(tally, tuned.median_error),
+        more_bias2=known.rest,
         allowance=verdict.ALLOWANCE * (4 if promised else 1),
         median_mse=tuned.median_mse * unit**2 + setup.noise**2,
         sample_curves=known.nodes.interpolate(tuned.sample_curves * unit, x),
@@ -86,8 +88,6 @@ def _decomposition(
     truth, mean_curve = values(setup.target, x), known.nodes.interpolate(at_nodes.mean_curve, x)
     result = dataclasses.replace(
         at_nodes,
-        bias2=at_nodes.bias2 + rest,
-        mse=at_nodes.mse + rest,
         x=x,
         truth=truth,
         noise_curve=np.full(len(x), setup.noise**2),

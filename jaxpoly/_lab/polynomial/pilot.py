@@ -18,12 +18,12 @@ from jaxpoly._lab.polynomial.reference import Reference
 from jaxpoly._lab.result import sample_size
 from jaxpoly._lab.tally import Tally
 
-SMALLEST, LARGEST = 32, 4096  # datasets in each look
-SMALL_WORK = 2**24  # in units of `blocks.cost`. A larger look is an eighth of the run at most
-FOR_CENTRE = 128  # datasets
-NOISY_LOOKS = 4  # noise scatters the errors widely, so their median takes more datasets
-TRIALS_PER_LOOK = 6 * LARGEST  # but those stay a small part of the run
-ROUNDS = 2  # of learning the VEGAS map
+SMALLEST, LARGEST = 32, 4096  # datasets in each round
+SMALL_WORK = 2**24  # in units of `blocks.cost`. A larger round is an eighth of the run at most
+FOR_CENTRE = 128  # datasets, which covers those whose deviations a `Sample` has
+NOISY_ROUNDS = 4  # noise scatters the errors widely, so their median takes more datasets
+TRIALS_PER_ROUND = 6 * LARGEST  # but those stay a small part of the run
+VEGAS_ROUNDS = 2
 # Drawing clusters leaves the errors with a standard deviation of one or two times their mean, and
 # spoils the lattice. So it is done only where uniform datasets scatter more than that.
 WIDE_SCATTER = 2.0
@@ -62,10 +62,10 @@ def tune(setup: Setup, known: Reference, numbers: Numbers, blocks: Blocks) -> Tu
     )
     if clustered:
         numbers = proposing(clustered=clusters.FRACTION)
-    for turn in range(ROUNDS):
+    for turn in range(VEGAS_ROUNDS):
         if numbers.proposal.vegas is None or (clustered and setup.noise and not setup.ridge):
             break
-        if turn or clustered:  # otherwise the last look serves again
+        if turn or clustered:  # otherwise the last round serves again
             errors, _, t = blocks.sample(numbers, size)
         better = vegas.improved(numbers.proposal.vegas, t, errors.clip(0))
         if clustered or setup.points > FEW_POINTS:
@@ -92,13 +92,13 @@ def _with_noise(
     setup: Setup, known: Reference, numbers: Numbers, blocks: Blocks, size: int
 ) -> tuple[np.ndarray, np.ndarray]:
     """`_typical`, of datasets whose noise is drawn. Everywhere else it is averaged out."""
-    centre = np.broadcast_to(known.truth, known.centre.shape)
+    centre = np.broadcast_to(known.best_fit, known.centre.shape)
     numbers = numbers._replace(
         centre=centre.astype(setup.dtype),
         inexact=np.ones_like(numbers.inexact),
-        noise=np.zeros((), setup.dtype),
+        noise_variance=np.zeros((), setup.dtype),
     )
-    size *= NOISY_LOOKS if setup.trials >= NOISY_LOOKS * TRIALS_PER_LOOK else 1
+    size *= NOISY_ROUNDS if setup.trials >= NOISY_ROUNDS * TRIALS_PER_ROUND else 1
     return _typical(setup, known, centre, blocks.sample(numbers, size, setup.noise / setup.unit))
 
 
@@ -106,7 +106,7 @@ def _typical(
     setup: Setup, known: Reference, centre: np.ndarray, seen: Sample
 ) -> tuple[np.ndarray, np.ndarray]:
     """The median mse and some single fits, from unweighted datasets about this centre."""
-    missed = (centre - known.truth) ** 2 @ known.nodes.rule.weights + known.rest
+    missed = (centre - known.best_fit) ** 2 @ known.nodes.rule.weights + known.rest
     # Neighbouring datasets belong to different replicates, so the lattice does not show in these.
     return _median(seen.error) + missed, centre[:, None] + seen.deviation[:, : sample_size(setup)]
 

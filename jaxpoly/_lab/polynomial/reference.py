@@ -31,13 +31,13 @@ class BestFits(NamedTuple):
 class Reference(NamedTuple):
     """With y in the setup's unit. For any fit p, by Pythagoras' theorem,
 
-    mean (p − target)² over the test points = mean (p − truth)² over the nodes + rest
+    mean (p − target)² over the test points = mean (p − best_fit)² over the nodes + rest
     """
 
     nodes: Nodes
-    truth: np.ndarray  # (nodes,): the target's projection on the fits of the highest degree
+    best_fit: np.ndarray  # (nodes,): the target's projection on the fits of the highest degree
     rest: np.ndarray  # (degrees,)
-    centre: np.ndarray  # (degrees, nodes): the truth, or else the fit, where that is exact
+    centre: np.ndarray  # (degrees, nodes): that, or the degree's own if exact
     floor: np.ndarray
     exact: np.ndarray
     smooth: bool
@@ -74,15 +74,15 @@ def reference(setup: Setup) -> Reference:
             tested = _project(rule, y, degree, setup.intercept, "the x in test_x")
     x, weights = nodes.rule.x, nodes.rule.weights
     if tested is None:  # every test point is a node
-        truth, rest = values(setup.target, x) / setup.unit, 0.0
+        best_fit, rest = values(setup.target, x) / setup.unit, 0.0
     else:
         top = setup.counts.max()
-        truth, (rest,) = tested.z[:top] @ tested.basis_at(x)[:top], _errors(tested, [top])
+        best_fit, (rest,) = tested.z[:top] @ tested.basis_at(x)[:top], _errors(tested, [top])
     basis = on_domain.basis_at(x)
     best = np.array([on_domain.z[:k] @ basis[:k] for k in setup.counts])
-    perfect = exact & ((best - truth) ** 2 @ weights + rest < FAINT**2)
-    centre = np.where((exact & ~perfect)[:, None], best, truth)
-    return Reference(nodes, truth, np.where(perfect, 0, rest), centre, floor, exact, smooth)
+    perfect = exact & ((best - best_fit) ** 2 @ weights + rest < FAINT**2)
+    centre = np.where((exact & ~perfect)[:, None], best, best_fit)
+    return Reference(nodes, best_fit, np.where(perfect, 0, rest), centre, floor, exact, smooth)
 
 
 def check_settled(seen: Survey, size: float, name: str) -> None:

@@ -16,8 +16,8 @@ from jaxpoly._lab.tally import Sums
 from jaxpoly._runtime.layout import barrier, sums
 from jaxpoly._types import Array
 
-# Rounding in y acts as noise. A fit is dropped if, at the outer nodes, that could be this much of
-# its squared error. At 1, about one float32 run in 300 kept a fit that was all rounding.
+# Rounding in y acts as noise. A fit is dropped if, at the first two nodes, that could be this
+# much of its squared error. At 1, one float32 run in 300 kept a fit that was all rounding.
 MOST_ROUNDING = 1 / 4
 
 
@@ -29,9 +29,9 @@ def weighted_terms(numbers: Numbers, fits: Fits, weight: Array) -> tuple[Sums, A
     d = barrier((fits.curves - numbers.centre) * numbers.inexact[:, None])
     v, train_mse = fits.unit_variance, fits.train_mse * numbers.inexact
     from_noise = jnp.zeros_like(d)
-    if numbers.noise is not None:
-        v, train_mse = barrier(v), train_mse + numbers.noise * fits.unit_train_mse
-        from_noise = jnp.where(numbers.finite[:, None], numbers.noise * v, 0)
+    if numbers.noise_variance is not None:
+        v, train_mse = barrier(v), train_mse + numbers.noise_variance * fits.unit_train_mse
+        from_noise = jnp.where(numbers.finite[:, None], numbers.noise_variance * v, 0)
     (error,) = sums((numbers.weights * d * d + numbers.weights * from_noise).T)
 
     rounding = numbers.rounding * (v[:, 0] + v[:, min(1, v.shape[1] - 1)]) / 2
