@@ -112,6 +112,8 @@ def compiler_options(device: Any) -> dict[str, Any]:
         "xla_cpu_prefer_vector_width": 512,  # or half of an AVX-512 register goes unused
         # Never fuse across an `optimization_barrier`, and leave the cores to our own threads.
         "xla_disable_hlo_passes": "cse_barrier_expander,cpu-parallel-task-assigner",
+        # Run a program's steps in turn. Handing short ones to other threads is 1.6 times slower.
+        "xla_cpu_scheduler_type": "CPU_SCHEDULER_TYPE_MEMORY_OPTIMIZED",
     }
 
 

@@ -22,9 +22,9 @@ from jaxpoly._runtime.reduce import sums
 from jaxpoly._types import Array
 
 # A block on a CPU is short, so as to stay in the cache. It is shorter still if datasets are large.
-CPU_LENGTH, SHORT_LENGTH = 5 * REPLICATES, 2 * REPLICATES
+CPU_LENGTHS = 5 * REPLICATES, 3 * REPLICATES, 2 * REPLICATES
 # These are in units of `cost`. A call should take about a tenth of a second.
-CPU_BLOCK, CPU_CALL = 2**20, 2**28
+CPU_BLOCK, CPU_CALL = 2**18, 2**28
 ACCELERATOR_BLOCK, ACCELERATOR_CALL = 2**25, 2**33
 # A call records single datasets for the pilot: as many as hold this many points, within bounds.
 RECORDED_POINTS, FEWEST_RECORDED, MOST_RECORDED = 2**16, 128, 4096
@@ -155,7 +155,7 @@ def cost(setup: Setup) -> int:
 
 
 def cpu_length(cost: int) -> int:
-    return CPU_LENGTH if cost * CPU_LENGTH <= CPU_BLOCK else SHORT_LENGTH
+    return next((n for n in CPU_LENGTHS if cost * n <= CPU_BLOCK), CPU_LENGTHS[-1])
 
 
 def block_length(cost: int, trials: int, accelerators: int) -> int:

@@ -22,7 +22,7 @@ SMALLEST, LARGEST = 32, 4096  # datasets in each round
 SMALL_WORK = 2**24  # in units of `blocks.cost`. A larger round is an eighth of the run at most
 FOR_CENTRE = 128  # datasets, which covers those whose deviations a `Sample` has
 NOISY_ROUNDS = 4  # noise scatters the errors widely, so their median takes more datasets
-TRIALS_PER_ROUND = 6 * LARGEST  # but those stay a small part of the run
+MANY_TRIALS = 100_000  # but only where they are small work, and a small part of the run
 VEGAS_ROUNDS = 2
 # Drawing clusters leaves the errors with a standard deviation of one or two times their mean, and
 # spoils the lattice. So it is done only where uniform datasets scatter more than that.
@@ -98,7 +98,8 @@ def _with_noise(
         inexact=np.ones_like(numbers.inexact),
         noise_variance=np.zeros((), setup.dtype),
     )
-    size *= NOISY_ROUNDS if setup.trials >= NOISY_ROUNDS * TRIALS_PER_ROUND else 1
+    if setup.trials >= MANY_TRIALS and NOISY_ROUNDS * size * blocks.cost <= SMALL_WORK:
+        size *= NOISY_ROUNDS
     return _typical(setup, known, centre, blocks.sample(numbers, size, setup.noise / setup.unit))
 
 
