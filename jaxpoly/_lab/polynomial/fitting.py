@@ -115,11 +115,12 @@ def _by_recurrence(method: Method, problem: Problem, x: Array, y: Array) -> Fits
         at_points, step = on_points(s, at_points)
         at_nodes = on_nodes(s_nodes, at_nodes, step, wanted=k < counts)
         residuals.append(at_points.residual)
-    squares = stack(*[sums(residuals[count] ** 2)[0] for count in counts])
+    none = jnp.zeros((), y.dtype)  # is left by an interpolant, but for rounding
+    squares = stack(*[sums(residuals[k] ** 2)[0] if k < len(x) else none for k in counts])
     return Fits(
         curves=at_nodes.curves,
         unit_variance=at_nodes.unit_variance,
-        train_mse=jnp.where(counts < len(x), squares * (1 / len(x)), 0),  # or it is only rounding
+        train_mse=squares * (1 / len(x)),
         unit_train_mse=(1 - counts / len(x)).astype(y.dtype),
     )
 

@@ -58,7 +58,8 @@ def seeds(rng: np.random.Generator, sampler: Sampler, points: int, dtype: np.dty
 
 def draw(sampler: Sampler, proposal: Proposal, seed: Seed, index: Array) -> Drawn:
     """Dataset number `index` of the replicate that has this seed."""
-    bits = (_lattice if sampler.lattice else threefry)(seed.bits, index.astype(np.uint32))
+    index = index.astype(np.uint32)
+    bits = _lattice(seed.bits, index) if sampler.lattice else barrier(threefry(seed.bits, index))
     # The tent transform: folding [−1, 1] at 0 makes any integrand periodic, as a lattice needs.
     signed = lax.bitcast_convert_type(bits, jnp.int32).astype(seed.jitter.dtype)
     u: Array = abs(signed + seed.jitter) * 2.0**-31
@@ -89,7 +90,7 @@ def _lattice(shift: Array, index: Array) -> Array:
 def threefry(key: Array, index: Array) -> Array:
     """Random bits from JAX's own generator, Threefry-2x32, with the key (key, 0).
 
-    It is written out because XLA then fuses it, at three times the speed of `jax.random`.
+    It is written out because XLA then fuses it, at over twice the speed of `jax.random`.
     J. Salmon, M. Moraes, R. Dror and D. Shaw (2011), Parallel random numbers: as easy as 1, 2, 3.
     """
     keys = key, 0 * key, key ^ np.uint32(0x1BD11BDA)
