@@ -102,8 +102,8 @@ def _by_recurrence(method: Method, problem: Problem, x: Array, y: Array) -> Fits
     def on_nodes(s: Array, now: AtNodes, step: tuple, wanted: Array) -> AtNodes:
         """The same step at the nodes, where qₖ adds to each degree that is `wanted`."""
         (q, previous, curves, variance), (alpha, beta, z, inverse) = now, step
-        curves += jnp.where(wanted[:, None], z * q, 0)
-        variance += jnp.where(wanted[:, None], inverse * q * q, 0)
+        curves = jnp.where(wanted[:, None], curves + z * q, curves)
+        variance = jnp.where(wanted[:, None], variance + inverse * q * q, variance)
         return AtNodes((s - alpha) * q - beta * previous, q, curves, variance)
 
     (s, q0), (s_nodes, q0_nodes) = s_and_q0(x - origin), s_and_q0(nodes)
