@@ -141,7 +141,9 @@ def _limits(rows: list[Row], lines: Sequence[Line], yscale: str) -> tuple[float,
         return (0.0, 1.0) if yscale == "linear" else (0.1, 10.0)
     least, highest, depth = totals[totals > 0].min(), np.nanmax(totals), DEPTH
     ceiling = depth * highest
-    if 0 < np.nanargmin(totals) < len(totals) - 1:
+    ends = 0, len(totals) - 1
+    has_peak = highest > U_HEIGHT * np.nanmax(np.r_[0, totals[[0, -1]]])  # as in double descent
+    if np.nanargmin(totals) not in ends and not has_peak:
         underfit = np.nanmax(np.r_[0, (_column(rows, "bias2") + noise)[~_is_doubtful(rows)]])
         ceiling, depth = max(U_HEIGHT * least, 2 * underfit), U_DEPTH
     if yscale == "linear":

@@ -132,3 +132,10 @@ def test_pyplot_saves_the_latest_figure(tmp_path):
     pyplot.savefig(tmp_path / "by pyplot.png")
     figure.savefig(tmp_path / "by itself.png")
     assert (tmp_path / "by pyplot.png").read_bytes() == (tmp_path / "by itself.png").read_bytes()
+
+
+def test_a_peak_between_two_dips_stays_on_the_scale():
+    levels = {1: 1.0, 2: 0.5, 3: 30.0, 4: 0.6, 5: 0.7}
+    models = {k: lambda key, x, y, t, a=a: a * y.mean() + 0 * t for k, a in levels.items()}
+    result = jp.bias_variance("0", models=models, noise=1, points=1, trials=400, test_x=[0])
+    assert jp.plot.train_test(result).axes[0].get_ylim()[1] > result.mse[2]
