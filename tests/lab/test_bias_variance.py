@@ -262,6 +262,16 @@ def test_a_bias_that_is_nearly_all_integrated_has_the_least_error_bar():
     assert result.bias2_se >= 0.99e-6 * result.bias2 and result.mse_se >= 0.99e-6 * result.bias2
 
 
+def test_test_points_over_many_decades_give_a_low_degree_its_own_bias():
+    test_x, x = np.geomspace(1e-9, 5, 60), 5 * np.random.default_rng(0).random((20_000, 30))
+    result = jp.bias_variance(degrees=[2, 20], test_x=test_x, points=30, trials=20_000)
+    powers = np.polynomial.polynomial.polyvander(x, 2)
+    coef = np.linalg.solve(powers.mT @ powers, powers.mT @ (1 / (1 + x))[..., None])[..., 0]
+    mean = np.polynomial.polynomial.polyval(test_x, coef.mean(0))
+    # Each side has a standard error of about 0.5%.
+    assert_allclose(result.bias2[0], np.mean((mean - 1 / (1 + test_x)) ** 2), rtol=0.03)
+
+
 def test_progress_counts_every_trial():
     done = []
     jp.bias_variance(trials=5_000_003, progress=done.append)
