@@ -94,7 +94,8 @@ def _by_recurrence(method: Method, problem: Problem, x: Array, y: Array) -> Fits
         q, previous, previous_inverse, residual = now
         squared_norm, moment, overlap = sums(q * q, q * q * s, q * residual)
         inverse = 1 / squared_norm
-        alpha, beta, z = moment * inverse, squared_norm * previous_inverse, overlap * inverse
+        alpha, z = barrier(moment * inverse), barrier(overlap * inverse)
+        beta = barrier(squared_norm * previous_inverse)
         following, residual = barrier((s - alpha) * q - beta * previous), barrier(residual - z * q)
         return AtPoints(following, q, inverse, residual), (alpha, beta, z, inverse)
 
