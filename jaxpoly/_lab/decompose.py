@@ -8,17 +8,8 @@ from typing import Unpack
 
 from numpy.typing import ArrayLike, DTypeLike
 
-from jaxpoly._lab.experiment import (
-    DEGREES,
-    Curve,
-    Degrees,
-    Design,
-    Models,
-    Options,
-    Setup,
-    checked,
-    combinations,
-)
+from jaxpoly._lab.combinations import Options, combinations
+from jaxpoly._lab.experiment import DEGREES, Curve, Degrees, Design, Models, Setup, checked
 from jaxpoly._lab.plan import Progress
 from jaxpoly._lab.polynomial import fixed, monte_carlo
 from jaxpoly._lab.result import Decomposition, Sweep

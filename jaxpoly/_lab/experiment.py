@@ -3,8 +3,7 @@
 import dataclasses
 import itertools
 import math
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from typing import TypedDict, Unpack
+from collections.abc import Callable, Iterable, Mapping
 
 import jax
 import numpy as np
@@ -26,7 +25,6 @@ MAX_DEGREE = 40
 MAX_TRIALS = 10**10
 MAX_RANDOM_POINTS = 10**4
 MAX_FIXED_POINTS = 10**6  # in a fixed design, in test_x, and in real data
-MAX_COMBINATIONS = 200  # in a sweep
 MAX_HEIGHT = 1e100  # of y, so that sums of its squares stay in range
 NARROWEST = 1000  # steps of the dtype that a domain must span
 
@@ -38,20 +36,6 @@ type Curve = str | float | Callable
 type Degrees = int | Iterable[int]
 type Models = Mapping  # from labels of any kind to learners
 type Design = str | ArrayLike | SciPyDistribution
-
-
-class Options(TypedDict, total=False):
-    """The arguments of `bias_variance` that a sweep holds fixed."""
-
-    models: Models | None
-    domain: ArrayLike | None
-    trials: int | None
-    intercept: bool
-    design: Design
-    sampler: str
-    test_x: ArrayLike | None
-    seed: int
-    dtype: DTypeLike | None
 
 
 @dataclasses.dataclass(frozen=True, eq=False, kw_only=True)
@@ -164,32 +148,6 @@ def checked(
     )
 
 
-def combinations(
-    target: Curve,
-    degrees: Degrees,
-    points: object,
-    ridge: object,
-    noise: object,
-    **options: Unpack[Options],
-) -> list[Setup]:
-    """The experiments of a sweep."""
-    counts = _listed("points", points)
-    lists = counts, _listed("ridge", ridge), _listed("noise", noise)
-    check_size(
-        "the number of combinations in a sweep", math.prod(map(len, lists)), MAX_COMBINATIONS
-    )
-    if isinstance(degrees, Iterator):
-        degrees = _listed("degrees", degrees)  # an iterator would serve one combination alone
-    setups = [
-        checked(target, degrees, points=count, ridge=penalty, noise=sd, **options)
-        for count, penalty, sd in itertools.product(*lists)
-    ]
-    given = setups[0].design is not None and not isinstance(options.get("design"), str)
-    if given and len(counts) > 1:
-        raise ValueError("an array design has its own number of points, so they cannot be swept")
-    return setups
-
-
 def refuse_tracers(*arguments: object) -> None:
     # A long list of plain numbers is the usual case, so only its kinds are looked at.
     kinds = {type(leaf): leaf for leaf in jax.tree.leaves(arguments)}
@@ -278,14 +236,6 @@ def _domain(
     if not ends[0] < ends[1]:
         raise ValueError(f"domain must run from low to high, not from {ends[0]:g} to {ends[1]:g}")
     return float(ends[0]), float(ends[1])
-
-
-def _listed(name: str, value: object) -> list:
-    if isinstance(value, str) or callable(value) or not np.iterable(value):
-        return [value]
-    if not (listed := list(itertools.islice(value, MAX_COMBINATIONS + 1))):
-        raise ValueError(f"{name} must hold at least one value")
-    return listed
 
 
 def _design_text(

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from jaxpoly._runtime import processes
+from jaxpoly._runtime.threads import slices
 
 REPLICATES = 16  # independent parts of a run, whose scatter gives the standard errors
 
@@ -42,7 +43,7 @@ class Plan(NamedTuple):
 
 def waves(blocks: range, size: int) -> list[range]:
     """Runs of blocks, between which Python can report progress and notice Ctrl-C."""
-    return [blocks[first : first + size] for first in range(0, len(blocks), size)]
+    return [blocks[some] for some in slices(len(blocks), size)]
 
 
 def replicate_sizes(trials: int) -> np.ndarray:

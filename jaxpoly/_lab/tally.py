@@ -16,7 +16,7 @@ import jax
 import numpy as np
 
 from jaxpoly._lab import verdict
-from jaxpoly._lab.plan import REPLICATES
+from jaxpoly._lab.plan import REPLICATES, replicate_sizes
 from jaxpoly._lab.quadrature import Rule
 from jaxpoly._lab.result import Decomposition
 from jaxpoly._lab.settings import Settings
@@ -78,6 +78,19 @@ class Tally:
         self.sums = processes.total(self.sums)
         self.largest = _greatest(*[*parts for parts in processes.gather([self.largest])])
 
+    def effective_count(self, median_error: np.ndarray) -> np.ndarray:
+        """What to divide weighted sums by, for each replicate and row.
+
+        The sum of the weights suits errors that are all alike, as those from noise can be: that is
+        self-normalised importance sampling. The number of datasets suits errors that are mostly
+        near 0. The ratio of the median error to the mean sets the blend.
+        """
+        sums, trials = self.sums, self.settings.trials
+        typical, total = median_error * trials, sums.square.sum(0) @ self.truth.rule.weights
+        alike = np.divide(typical, total, out=np.ones(len(total)), where=typical < total).clip(0)
+        number = replicate_sizes(trials)[:, None] - sums.dropped_weight
+        return np.where(sums.kept.any(0), number + alike * (sums.kept - number), 0)
+
     def decomposition(
         self,
         centre: np.ndarray,
@@ -117,17 +130,18 @@ class Tally:
         used = np.flatnonzero((sums.kept + sums.dropped).any(1))
         at_once = max(NUMBERS_AT_ONCE // centre.size, 1)
         others = [without(used[some]) for some in slices(len(used), at_once)]
-        figures = np.maximum(figures, 0) + np.array([[1], [0], [1], [0]]) * more_bias2
-        bias2, variance, _, train_mse = figures
+        bias2, variance, mse, train_mse = np.maximum(figures, 0)
+        bias2, mse = bias2 + more_bias2, mse + more_bias2
+        least = LEAST_ERROR + DROPPED_ERROR * whole.dropped / trials
         mse_curve, zeros = bias2_curve + variance_curve, np.zeros(len(bias2))
         # Skewed errors give too small a bar just when the figure is too low, for want of a rare
         # dataset. So the bar allows for one more like the largest that was seen.
         one_more = self.largest.max(1) / trials
-        errors = [
+        errors = [  # each source of error, for bias², variance, mse and the training mse
             _jackknife(np.concatenate(others)),
             [zeros, one_more, one_more, zeros],
             [*map(rule.error, (bias2_curve, variance_curve, mse_curve)), zeros],
-            figures * (LEAST_ERROR + DROPPED_ERROR * whole.dropped / trials),
+            [figure * least for figure in (bias2, variance, mse, train_mse)],
         ]
         bias2_se, variance_se, mse_se, train_mse_se = np.hypot.reduce(np.array(errors)) * unit**2
         heavy = verdict.heavy_tailed(

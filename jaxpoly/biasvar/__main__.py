@@ -10,8 +10,9 @@ lazy from tqdm import tqdm
 
 from jaxpoly._command import as_json, execute
 from jaxpoly._lab import table
+from jaxpoly._lab.combinations import combinations
 from jaxpoly._lab.decompose import decompose
-from jaxpoly._lab.experiment import Setup, combinations
+from jaxpoly._lab.experiment import Setup
 from jaxpoly._lab.plan import Progress
 from jaxpoly._lab.result import FIGURES, Sweep
 from jaxpoly._runtime import processes

@@ -55,10 +55,8 @@ class Run:
         tally = Tally(self._settings, truth, self._source.left_out)
         report = plan.reporter(progress, repeats=rows)
         samples = np.empty((rows, SAMPLE_CURVES, len(truth.y)))
-        centres, errors = (
-            np.tile(truth.y, (rows, 1)),
-            np.zeros((rows, min(plan.trials, MEDIAN_TRIALS))),
-        )
+        centres = np.tile(truth.y, (rows, 1))
+        errors = np.zeros((rows, min(plan.trials, MEDIAN_TRIALS)))
         few = Plan(SAMPLE_CURVES, plan.length, -(-SAMPLE_CURVES // plan.length))
         for runners in itertools.chain([self._first], map(self._runners_for, self._later)):
             # A pilot of a few fits, to show and to centre the sums on. A faulty model fails here.

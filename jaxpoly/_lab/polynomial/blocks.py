@@ -97,9 +97,11 @@ class Blocks:
         """New random numbers."""
         setup, shape = self._setup, (self._setup.points, self._recorded)
         seeds = sampling.seeds(self._rng, self.kernel.sampler, setup.points, setup.dtype)
-        drawn = noise * self._rng.standard_normal(shape) if noise else np.zeros(shape)
+        drawn = np.zeros(shape, setup.dtype) if setup.noise else None
+        if noise:
+            drawn = (noise * self._rng.standard_normal(shape)).astype(setup.dtype)
         sizes, none = replicate_sizes(trials).astype(np.int32), np.zeros((), np.int32)
-        return Shard(none, none, sizes, seeds, drawn.astype(setup.dtype) if setup.noise else None)
+        return Shard(none, none, sizes, seeds, drawn)
 
 
 def run_shard(
@@ -119,11 +121,8 @@ def run_shard(
     def block(number: Array) -> Outcome:
         index, noise = number * rows + place // REPLICATES, shard.noise
         if noise is not None:
-            noise = (
-                jnp.asarray(noise)
-                .at[:, (number * length + place) % recorded]
-                .get(mode="promise_in_bounds")
-            )
+            columns = (number * length + place) % recorded
+            noise = jnp.asarray(noise).at[:, columns].get(mode="promise_in_bounds")
         found = function(kernel, numbers, Trial(seeds, index, index < sizes, noise))
         return found._replace(
             sums=_by_replicate(found.sums),
@@ -155,6 +154,7 @@ def cost(setup: Setup) -> int:
 
 
 def cpu_length(cost: int) -> int:
+    """The datasets in the longest block that stays in a core's cache."""
     return next((n for n in CPU_LENGTHS if cost * n <= CPU_BLOCK), CPU_LENGTHS[-1])
 
 

@@ -32,7 +32,7 @@ class Misses(NamedTuple):
 def exactly(setup: Setup) -> Decomposition:
     """Only the median and the sample curves depend on the seed."""
     design = np.asarray(setup.design)
-    exact, counts, unit, n = best_fits(setup).exact, setup.counts, setup.unit, len(design)
+    best, counts, unit, n = best_fits(setup), setup.counts, setup.unit, len(design)
     y, x = values(setup.target, design) / unit, curve_points(setup)
     sigma, sd = None, noise_at(setup.noise_curve, setup.noise, design) / unit
     if setup.sigma is not None:
@@ -46,8 +46,7 @@ def exactly(setup: Setup) -> Decomposition:
     truth, noise_curve = values(setup.target, x), noise_at(setup.noise_curve, setup.noise, x) ** 2
     trained = _misses(fit, counts, over_points(design), y)
     if setup.test_x is None:
-        seen = survey(setup.target, *setup.domain)
-        tested, noise = _misses(fit, counts, seen.rule, seen.y / unit), setup.noise**2
+        tested, noise = _misses(fit, counts, best.seen.rule, best.seen.y / unit), setup.noise**2
         if setup.noise_curve is not None:
             check_settled(survey(setup.noise_curve, *setup.domain, "noise"), setup.noise, "noise")
     else:
@@ -58,7 +57,7 @@ def exactly(setup: Setup) -> Decomposition:
         return np.array([np.sum(cov[:k, :k] * matrix[:k, :k]) for k in counts])
 
     def unless_rounding(squares: np.ndarray) -> np.ndarray:
-        return np.where(exact & (squares < ONLY_ROUNDING**2), 0, squares)
+        return np.where(best.exact & (squares < ONLY_ROUNDING**2), 0, squares)
 
     bias2, variance = unless_rounding(tested.squares), trace(tested.gram)
     # For the noise ε and the hat matrix H, ‖ε − Hε‖² = ‖ε‖² − 2 εᵀHε + ‖Hε‖².

@@ -74,7 +74,7 @@ class Outcome(NamedTuple):
 def kernel_and_numbers(setup: Setup, known: Reference) -> tuple[Kernel, Numbers]:
     """The proposal starts out uniform."""
     finite, adaptive = setup.points >= verdict.points_needed(setup), setup.sampler == "adaptive"
-    mixture = _mixture(setup, finite, known.smooth) if adaptive else None
+    mixture = _mixture(setup, finite, known.on_domain.smooth) if adaptive else None
     # Where the clusters are sure to be drawn for noise, a map was measured to add nothing.
     clusters_suffice = mixture is not None and setup.noise and lacks_skewness(setup, finite)
     mapped = adaptive and setup.points <= MOST_VEGAS_POINTS and not clusters_suffice
@@ -100,11 +100,11 @@ def kernel_and_numbers(setup: Setup, known: Reference) -> tuple[Kernel, Numbers]
         inverse_unit=np.array(1 / setup.unit),
         weights=known.nodes.rule.weights,
         centre=known.centre,
-        inexact=~known.exact,
+        inexact=~known.on_domain.exact,
         noise_variance=np.array((setup.noise / setup.unit) ** 2) if setup.noise else None,
         finite=finite,
-        rounding=np.where(known.exact, 0, rounding**2),
-        floor=known.floor,
+        rounding=np.where(known.on_domain.exact, 0, rounding**2),
+        floor=known.on_domain.floor,
     )
     return kernel, jax.tree.map(lambda number: np.asarray(number, setup.dtype), numbers)
 

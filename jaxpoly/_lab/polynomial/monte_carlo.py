@@ -72,13 +72,12 @@ def _decomposition(
     setup: Setup, known: Reference, tuned: pilot.Tuned, tally: Tally
 ) -> Decomposition:
     """The tally's figures, with its curves carried from the nodes to every x."""
-    clustered, unit = bool(tuned.numbers.proposal.clustered > 0), setup.unit
     # Where the rules promise a finite variance, drawing clusters ends a tail that still looks long.
-    promised = clustered and setup.noise and not setup.ridge
-    x = curve_points(setup)
+    promised = tuned.clustered and pilot.magnifies_noise(setup)
+    x, unit, exact = curve_points(setup), setup.unit, known.on_domain.exact
     at_nodes = tally.decomposition(
-        np.where(known.exact[:, None], known.centre, tuned.numbers.centre) * unit,
-        count=pilot.effective_count(tally, tuned.median_error),
+        np.where(exact[:, None], known.centre, tuned.numbers.centre) * unit,
+        count=tally.effective_count(tuned.median_error),
         more_bias2=known.rest,
         allowance=verdict.ALLOWANCE * (4 if promised else 1),
         median_mse=tuned.median_mse * unit**2 + setup.noise**2,
@@ -95,4 +94,4 @@ def _decomposition(
         bias2_curve=(mean_curve - truth) ** 2,
         variance_curve=known.nodes.interpolate(at_nodes.variance_curve, x).clip(0),
     )
-    return verdict.with_rules(result, setup, tail_is_sampled=clustered)
+    return verdict.with_rules(result, setup, tail_is_sampled=tuned.clustered)

@@ -33,6 +33,7 @@ class Nodes(NamedTuple):
 
 @functools.lru_cache(maxsize=8)
 def nodes_for(rule: Rule, degree: int) -> Nodes:
+    """Nodes whose weights average any polynomial up to twice this degree as the rule does."""
     size = 2 * degree + 1
     with np.errstate(all="ignore"):
         leja = leja_basis(rule.x, np.ones(len(rule.x)), size - 1, np.zeros(()))

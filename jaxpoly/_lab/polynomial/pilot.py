@@ -10,13 +10,12 @@ import jax
 import numpy as np
 
 from jaxpoly._lab.experiment import Setup
-from jaxpoly._lab.plan import power_of_two, replicate_sizes
+from jaxpoly._lab.plan import power_of_two
 from jaxpoly._lab.polynomial import clusters, vegas
 from jaxpoly._lab.polynomial.blocks import Blocks, Sample
 from jaxpoly._lab.polynomial.inputs import FEW_POINTS, Numbers, lacks_skewness
 from jaxpoly._lab.polynomial.reference import Reference
 from jaxpoly._lab.result import sample_size
-from jaxpoly._lab.tally import Tally
 
 SMALLEST, LARGEST = 32, 4096  # datasets in each round
 SMALL_WORK = 2**24  # in units of `blocks.cost`. A larger round is an eighth of the run at most
@@ -34,12 +33,14 @@ class Tuned(NamedTuple):
     """y is in the setup's unit."""
 
     numbers: Numbers  # with the centre and the proposal for the real run
+    clustered: bool  # whether that proposal draws clusters
     median_error: np.ndarray  # (degrees,), about that centre
     median_mse: np.ndarray  # (degrees,), less the new point's noise
     sample_curves: np.ndarray  # (degrees, fits, nodes)
 
 
 def tune(setup: Setup, known: Reference, numbers: Numbers, blocks: Blocks) -> Tuned:
+    """Find a typical fit to centre the sums on, and then adapt the proposal to the errors."""
     size = min(power_of_two(max(setup.trials // 8, SMALL_WORK // blocks.cost, SMALLEST)), LARGEST)
     seen = blocks.sample(numbers, min(size, FOR_CENTRE) if setup.noise else size)
     centre = numbers.centre + _mean_of_better_half(seen)
@@ -49,7 +50,14 @@ def tune(setup: Setup, known: Reference, numbers: Numbers, blocks: Blocks) -> Tu
         median_mse, curves = _typical(setup, known, known.centre, seen)
     numbers = numbers._replace(centre=centre.astype(setup.dtype))
     if setup.sampler == "plain":
-        return Tuned(numbers, np.zeros(len(centre)), median_mse, curves)
+        return Tuned(numbers, False, np.zeros(len(centre)), median_mse, curves)
+    return Tuned(*_adapted(setup, numbers, blocks, size), median_mse, curves)
+
+
+def _adapted(
+    setup: Setup, numbers: Numbers, blocks: Blocks, size: int
+) -> tuple[Numbers, bool, np.ndarray]:
+    """Draw clusters if the tail is long, and learn a VEGAS map. Returns the first of a `Tuned`."""
 
     def proposing(**parts: object) -> Numbers:
         parts = jax.tree.map(lambda a: np.asarray(a, setup.dtype), parts)
@@ -57,13 +65,12 @@ def tune(setup: Setup, known: Reference, numbers: Numbers, blocks: Blocks) -> Tu
 
     errors, _, t = blocks.sample(numbers, size)
     median_error = _median(errors)
-    clustered = blocks.kernel.sampler.clusters and _tail_is_long(
-        setup, errors, np.asarray(numbers.finite, bool)
-    )
+    finite = np.asarray(numbers.finite, bool)
+    clustered = blocks.kernel.sampler.clusters is not None and _tail_is_long(setup, errors, finite)
     if clustered:
         numbers = proposing(clustered=clusters.FRACTION)
     for turn in range(VEGAS_ROUNDS):
-        if numbers.proposal.vegas is None or (clustered and setup.noise and not setup.ridge):
+        if numbers.proposal.vegas is None or (clustered and magnifies_noise(setup)):
             break
         if turn or clustered:  # otherwise the last round serves again
             errors, _, t = blocks.sample(numbers, size)
@@ -71,21 +78,12 @@ def tune(setup: Setup, known: Reference, numbers: Numbers, blocks: Blocks) -> Tu
         if clustered or setup.points > FEW_POINTS:
             better = vegas.damped(better, setup.points)
         numbers = proposing(vegas=better)
-    return Tuned(numbers, median_error, median_mse, curves)
+    return numbers, clustered, median_error
 
 
-def effective_count(tally: Tally, median_error: np.ndarray) -> np.ndarray:
-    """What to divide weighted sums by, for each replicate and degree.
-
-    The sum of the weights suits errors that are all alike, as those from noise can be: that is
-    self-normalised importance sampling. The number of datasets suits errors that are mostly near 0.
-    The ratio of the median error to the mean sets the blend.
-    """
-    sums, trials = tally.sums, tally.settings.trials
-    typical, total = median_error * trials, sums.square.sum(0) @ tally.truth.rule.weights
-    alike = np.divide(typical, total, out=np.ones(len(total)), where=typical < total).clip(0)
-    number = replicate_sizes(trials)[:, None] - sums.dropped_weight
-    return np.where(sums.kept.any(0), number + alike * (sums.kept - number), 0)
+def magnifies_noise(setup: Setup) -> bool:
+    """Whether a cluster does so without limit. Drawing clusters then covers the whole tail."""
+    return bool(setup.noise) and not setup.ridge
 
 
 def _with_noise(

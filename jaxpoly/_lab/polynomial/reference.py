@@ -22,6 +22,7 @@ MORE_DEGREES, SMOOTH_CUT = 4, 0.01
 class BestFits(NamedTuple):
     """On the domain, with y in the setup's unit."""
 
+    seen: Survey  # the target at the quadrature's nodes, in its own unit
     projection: Projection
     floor: np.ndarray  # each degree's mean squared error, which no fit can beat
     exact: np.ndarray  # whether every fit of that degree reproduces the target
@@ -38,19 +39,15 @@ class Reference(NamedTuple):
     best_fit: np.ndarray  # (nodes,): the target's projection on the fits of the highest degree
     rest: np.ndarray  # (degrees,)
     centre: np.ndarray  # (degrees, nodes): that, or the degree's own if exact
-    floor: np.ndarray
-    exact: np.ndarray
-    smooth: bool
+    on_domain: BestFits
 
 
 def best_fits(setup: Setup) -> BestFits:
     """Refuses a target or test points for which the averages would not be right."""
     degree, seen, (lo, hi) = max(setup.degrees), survey(setup.target, *setup.domain), setup.domain
     projection = _on_domain(seen, setup.unit, degree + MORE_DEGREES, setup.intercept)
-    floor, (with_more,) = (
-        _errors(projection, setup.counts),
-        _errors(projection, [len(projection.z)]),
-    )
+    floor = _errors(projection, setup.counts)
+    (with_more,) = _errors(projection, [len(projection.z)])
     if setup.test_x is None:
         check_settled(seen, floor.min() ** 0.5 * setup.unit, "target")
     else:
@@ -60,13 +57,16 @@ def best_fits(setup: Setup) -> BestFits:
                 f"test_x is too far outside the domain for degree {degree}: fits overflow"
             )
     exact = (floor < (ROUNDING * setup.height / setup.unit) ** 2) & (not setup.ridge)
-    return BestFits(projection, floor, exact, with_more <= SMOOTH_CUT * floor.min() + ROUNDING**2)
+    smooth = with_more <= SMOOTH_CUT * floor.min() + ROUNDING**2
+    return BestFits(seen, projection, floor, exact, smooth)
 
 
 def reference(setup: Setup) -> Reference:
-    (on_domain, floor, exact, smooth), degree = best_fits(setup), max(setup.degrees)
+    """Choose the nodes, and project the target on the polynomials over the test points."""
+    on_domain, degree = best_fits(setup), max(setup.degrees)
+    seen, projection, _, exact, _ = on_domain
     if setup.test_x is None:
-        nodes, tested = nodes_for(survey(setup.target, *setup.domain).rule, degree), on_domain
+        nodes, tested = nodes_for(seen.rule, degree), projection
     else:
         nodes, tested = nodes_for(rule := over_points(setup.test_x), degree), None
         if len(np.unique(rule.x)) > len(nodes.rule.x):
@@ -78,11 +78,11 @@ def reference(setup: Setup) -> Reference:
     else:
         top = setup.counts.max()
         best_fit, (rest,) = tested.z[:top] @ tested.basis_at(x)[:top], _errors(tested, [top])
-    basis = on_domain.basis_at(x)
-    best = np.array([on_domain.z[:k] @ basis[:k] for k in setup.counts])
+    basis = projection.basis_at(x)
+    best = np.array([projection.z[:k] @ basis[:k] for k in setup.counts])
     perfect = exact & ((best - best_fit) ** 2 @ weights + rest < FAINT**2)
     centre = np.where((exact & ~perfect)[:, None], best, best_fit)
-    return Reference(nodes, best_fit, np.where(perfect, 0, rest), centre, floor, exact, smooth)
+    return Reference(nodes, best_fit, np.where(perfect, 0, rest), centre, on_domain)
 
 
 def check_settled(seen: Survey, size: float, name: str) -> None:
