@@ -21,11 +21,12 @@ EPS = float(np.finfo(float).eps)
 ORDER = 16  # of the polynomial on a panel; a Lobatto rule has the ends, so no jump slips between
 NARROWEST = 2**9 * EPS  # of the largest x: a panel's nodes must stay well apart
 ROUNDING = 64 * EPS  # of a panel's values
-# Cancellation in a formula leaves more than that. It is told from a singularity by being this
-# faint beside the curve's range, and by standing out no more than this from the panels around it.
+# Cancellation in a formula leaves more than that. So roughness also counts as rounding if it is
+# under FAINT times the curve's range, and under STANDS_OUT times the median of its sibling panels.
 FAINT, STANDS_OUT = 1e-10, 30
-# Toward a singularity, a curve's bend grows at each of these distances, in panel widths. It holds
-# steady for a logarithm, and for |x|ᵃ falls by 4⁻ᵃ a step, which passes for steady if a < 0.04.
+# Beside a point c, the second difference f(c + h) − 2 f(c + 2h) + f(c + 3h) of |x − c|ᵃ scales as
+# hᵃ. If it does not shrink with h, there is a pole or a logarithm at c. It is tried at these h, in
+# panel widths. A ratio above STEADY counts as not shrinking, which takes in any a < 0.04.
 DISTANCES = 4.0 ** np.arange(1, 7)
 STEADY = 0.95
 FAR_SHARE = 1e-4  # an average has not settled if its two farthest panels hold more than this
@@ -48,7 +49,8 @@ FIRST_PANELS = 256  # of a survey: enough for the square of a polynomial of degr
 class Rule:
     """The average of a curve over x is `curve(x) @ weights`.
 
-    If it ends in Gauss panels, `panels` is the shape of those x: `(panels, nodes in each)`.
+    x holds the points at which curves are reported, and then any nodes of Gauss's rule. If there
+    are such nodes, they have all the weight, and `panels` is their shape: `(panels, nodes)`.
     """
 
     x: np.ndarray
@@ -111,6 +113,7 @@ class Panels(NamedTuple):
         return Panels._make(field[..., which] for field in self)
 
     def too_rough(self, tolerance: float) -> np.ndarray:
+        """Whether each panel's error passes the tolerance, as `Accuracy` defines it."""
         if not tolerance:
             return self.roughness > 0
         deviation = self.y - np.sum(self.weights * self.y)
@@ -142,14 +145,18 @@ def subdivide(curve: Curve, edges: np.ndarray, accuracy: Accuracy, name: str) ->
 
 @np.errstate(all="ignore")
 def survey(curve: Curve, lo: float, hi: float, name: str) -> Survey:
-    """Raises `ValueError`, with the curve's `name`, if it is not finite on the whole domain."""
+    """Split the domain until the curve is smooth on every panel, or no more can be split.
+
+    Raises `ValueError`, with the curve's `name`, if it is not finite on the whole domain.
+    """
     edges = np.linspace(lo, hi, FIRST_PANELS // TO_ROUNDING.parts + 1)
     x, y, roughness = panels = subdivide(curve, edges, TO_ROUNDING, name)
     height = np.abs(y).max()
     stuck = (roughness > 0) & (panels.width < TO_ROUNDING.parts * NARROWEST * max(-lo, hi))
     if stuck.any():
         _refuse_singularities(curve, panels.only(stuck), lo, hi, name)
-        # A value at an edge alone, as floor(x) has at the end of [0, 1], has no weight.
+        # These panels are too narrow to split. Their end values give way to their neighbours',
+        # since a value at one x alone, as floor(x) has at the end of [0, 1], has no weight.
         y = np.where(stuck, y[np.arange(ORDER + 1).clip(1, ORDER - 1)], y)
         roughness = np.minimum(roughness, np.ptp(y, 0))
     unresolved = height * np.sqrt(panels.width / (hi - lo) @ (roughness / (height or 1)) ** 2)
@@ -178,13 +185,13 @@ def _split(
     size = np.maximum(top, -bottom)
     # x is rounded too, which the curve's slope turns into an error in y.
     rounding = ROUNDING * size + EPS * (top - bottom) * np.maximum(-left, right) / (right - left)
-    around = np.sort(roughness.reshape(-1, parts))[:, parts // 2 - 1].repeat(parts)
-    cancellation = np.minimum(FAINT * (span or top.max() - bottom.min()), STANDS_OUT * around)
+    siblings = np.sort(roughness.reshape(-1, parts))[:, parts // 2 - 1].repeat(parts)  # median
+    cancellation = np.minimum(FAINT * (span or top.max() - bottom.min()), STANDS_OUT * siblings)
     return Panels(x, y, np.where(roughness > np.maximum(rounding, cancellation), roughness, 0))
 
 
 def _refuse_singularities(curve: Curve, rough: Panels, lo: float, hi: float, name: str) -> None:
-    """Tell poles and logarithms from jumps and cusps, by the bend on either side of a panel."""
+    """Tell poles and logarithms from jumps and cusps, by second differences beside a panel."""
     rough = rough.only((rough.x[0] > lo) & (rough.x[-1] < hi))  # the ends are known to be finite
     if not rough.width.size:
         return
@@ -192,13 +199,14 @@ def _refuse_singularities(curve: Curve, rough: Panels, lo: float, hi: float, nam
     steps = np.outer(DISTANCES, [-1, 1])[..., None] * rough.width  # (distance, side, panel)
     x = np.clip(place + np.multiply.outer([1, 2, 3], steps), lo, hi)
     near, middle, far = curve(x.ravel()).reshape(x.shape)
-    bend = near - 2 * middle + far
+    bend = near - 2 * middle + far  # the second difference
     bend = np.where(np.abs(bend) > ROUNDING * np.abs(middle), bend, np.nan)
     # The nearest distance is out by up to an eighth, so there the bend need only keep its sign.
     growth = bend[:-1] / bend[1:]
     singular = ((growth[0] > 0) & (growth[1:] > STEADY).all(0)).any(0)
     if singular.any():
-        where = round(float(place[singular].min()), -math.ceil(math.log10(np.abs(steps[1]).max())))
+        known_digits = -math.ceil(math.log10(np.abs(steps[1]).max()))
+        where = round(float(place[singular].min()), known_digits)
         raise ValueError(f"the {name} is not finite near x = {exactly(where + 0.0)}")
 
 

@@ -23,7 +23,7 @@ def platform() -> str:
 
 
 def accelerators() -> list:
-    """Those of this process."""
+    """This process's GPUs or TPUs, or none on a CPU."""
     return [] if platform() == "cpu" else jax.local_devices()
 
 

@@ -17,7 +17,7 @@ from jaxpoly._types import Array, Tree
 
 
 def batch_last(function: Callable) -> Callable:
-    """For a function of arrays that would take one more axis, at their ends, as a batch."""
+    """Under `vmap`, call `function` once, with the batch as the last axis of every argument."""
     batchable = jax.custom_batching.custom_vmap(function)
 
     @batchable.def_vmap
@@ -33,7 +33,7 @@ def batch_last(function: Callable) -> Callable:
 
 
 def _in_memory(array: Array) -> Array:
-    if array.ndim > 1:  # or XLA would keep the order of the array that this is a transpose of
+    if array.ndim > 1:  # force row-major order, so that a transpose really moves the data
         array = with_layout_constraint(array, Layout(tuple(range(array.ndim))))
     return lax.optimization_barrier(array)
 

@@ -61,7 +61,7 @@ def fits(
 ) -> Figure:
     """Some single fits around the mean of all, against the truth, in a panel for each row.
 
-    `rows` picks some by label or position. Wild fits may leave their panel.
+    `rows` picks some: text is a label, and an integer a position. Wild fits may leave their panel.
 
     >>> from jaxpoly import bias_variance
     >>> fits(bias_variance(design="grid", noise=0.1), "degree 4").axes[0].get_title()
@@ -128,7 +128,10 @@ def _rows(result: Decomposition, rows: int | str | Sequence[int | str] | None) -
     places |= {k: k % len(labels) for k in range(-len(labels), len(labels))}
     wanted = range(len(labels)) if rows is None else np.ravel(np.array(rows, object))
     if unknown := [row for row in wanted if row not in places]:
-        raise ValueError(f"there is no row {unknown[0]!r}: the labels are {', '.join(labels)}")
+        raise ValueError(
+            f"there is no row {unknown[0]!r}: give a position from 0 to {len(labels) - 1}, or a "
+            f"label as text, of {', '.join(map(repr, labels))}"
+        )
     if not 0 < len(wanted) <= MOST_PANELS:
         raise ValueError(f"a figure holds 1 to {MOST_PANELS} rows: use fewer, or plot.tradeoff")
     return [places[row] for row in wanted]

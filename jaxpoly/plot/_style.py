@@ -73,6 +73,7 @@ def share_scale(panels: Sequence[Axes]) -> None:
 
 
 def own_scale(axes: Axes) -> None:
+    """Say on the y axis that it is not shared with the other panels."""
     axes.yaxis.label.set_text(f"{axes.get_ylabel()} (own scale)")
 
 

@@ -16,8 +16,8 @@ from jaxpoly.plot._arrange import Arrangement, Results, arrange
 from jaxpoly.plot._style import BLUE, GREEN, ORANGE, PURPLE, RED, Panels, tint
 
 DEPTH = 1e4  # a part this many times below the least total may leave the panel
-# Where the total has a U, the panel closes in on it: parts leave sooner, and so does a variance
-# that is this many times the least total, and well above every bias².
+# Where the least total is at neither end, the panel closes in on that U. It runs from the least
+# over U_DEPTH up to the least times U_HEIGHT, or twice the largest bias² + noise if that is more.
 U_DEPTH, U_HEIGHT = 30, 10
 WIDE = 20  # an axis whose ends differ by this factor is drawn in logarithms
 PLAIN_TICKS = 500  # and below this factor is marked 1, 2, 5, 10 rather than in powers of ten
@@ -133,7 +133,7 @@ def _is_doubtful(rows: list[Row]) -> np.ndarray:
 
 
 def _limits(rows: list[Row], lines: Sequence[Line], yscale: str) -> tuple[float, float]:
-    """A lower bound may be vast, so the median sets the scale instead."""
+    """The ends of the y axis. A lower bound may be vast, so the median stands in for it."""
     totals = np.where(_is_doubtful(rows), _column(rows, "median_mse"), _column(rows, "mse"))
     noise = np.nan_to_num(_column(rows, "noise"))
     parts = np.r_[totals, noise, *(_column(rows, line.key) for line in lines)]

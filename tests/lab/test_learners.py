@@ -74,6 +74,18 @@ def test_linear_takes_the_least_norm_when_points_repeat():
     assert_allclose(linear(features)(None, x, Y, NEW), expected, atol=1e-9)
 
 
+@pytest.mark.parametrize("ridge", [0, 1e-3])
+@pytest.mark.parametrize("powers, points", [(range(6), 4), (range(9), 6), ([0, 1, 2, 3, 3], 15)])
+def test_linear_drops_none_of_many_or_dependent_features_for_its_scale(powers, points, ridge):
+    def features(x):
+        return (5000 * (x[:, None] + 1)) ** np.array(powers)
+
+    x, y = X[:points], Y[:points]
+    expected = least_norm(features(x), y, features(NEW), ridge or 1e-30)
+    found = linear(features, ridge=ridge)(None, x, y, NEW)
+    assert_allclose(found, expected, atol=1e-6 * np.abs(expected).max())
+
+
 def test_linear_drops_no_feature_for_its_scale():
     x, new = 500 * (X + 1), 500 * (NEW + 1)
     found = linear(lambda x: jp.features(x, 7))(None, x, Y, new)

@@ -89,6 +89,8 @@ def test_errors_are_averaged_over_the_domain_or_the_distribution(options, bias2)
 def test_an_average_that_the_tails_carry_is_never_ok():
     with pytest.raises(ValueError, match="tails are too heavy"):
         run(mean, target="x", design=stats.cauchy(), domain=None)
+    with pytest.raises(ValueError, match="tails are too heavy"):
+        run(mean, target="2^x", design=stats.geom(0.5), domain=None)
     line = Fixed(lambda x: x[:, 0])
     assert run(line, design=stats.t(2), target="0", trials=40).status == ["heavy-tailed"]
 

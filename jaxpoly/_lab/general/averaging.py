@@ -11,7 +11,7 @@ from numpy.polynomial import legendre
 lazy from scipy.special import ndtr, ndtri
 
 from jaxpoly._lab.distribution import Distribution
-from jaxpoly._lab.quadrature import Accuracy, Curve, Rule, subdivide
+from jaxpoly._lab.quadrature import FAR_SHARE, Accuracy, Curve, Rule, subdivide
 from jaxpoly._lab.result import CURVE_POINTS
 
 NODES = 6  # in a panel. Every fit is evaluated at them all, so they are few
@@ -34,6 +34,7 @@ def over_domain(
     points = np.unique([] if design is None else (design - lo) / (hi - lo))
     if 0 < len(points) <= MOST_STEPS:
         breaks = np.unique(np.r_[0, points, 1].clip(0, 1))
+        # Each gap is split into equal panels, no wider than 1 / PANELS.
         parts = np.r_[0, np.ceil(np.diff(breaks) * PANELS).cumsum()]
         edges = np.interp(np.arange(parts[-1] + 1), parts, breaks)
     else:  # closer at the ends, where fits change fastest
@@ -61,16 +62,34 @@ def over_distribution(
             x = np.arange(first, last + 1)
             chance = source.chance(x)
             if np.isclose(chance.sum(), 1, 1e-6):  # unless its values are not a whole step apart
-                return Rule(x, chance / chance.sum())
+                rule, beyond = Rule(x, chance / chance.sum()), np.array([first - 1, last + 1])
+                if not _next_values_are_faint(curves, rule, beyond, source.chance(beyond)):
+                    raise _too_heavy(source)
+                return rule
     inner, outer = ndtri(np.linspace(0, 1, PANELS)[1:-1]), np.arange(2.0, REACH + 1)
     edges = np.r_[-outer[::-1], inner, outer]
     rule = _gauss_rule(curves, domain, edges, place, lambda z: np.exp(-(z**2) / 2), unbounded=True)
     if not all(rule.settles(curve(rule.x) ** 2) for curve in curves):
-        raise ValueError(
-            f"the target or the noise has no mean square under {source.text}, whose tails are too "
-            "heavy for it: choose another design, or give test_x"
-        )
+        raise _too_heavy(source)
     return rule
+
+
+def _next_values_are_faint(
+    curves: Sequence[Curve], rule: Rule, beyond: np.ndarray, chance: np.ndarray
+) -> bool:
+    """Whether the values of a discrete x just beyond the rule add little to each mean square."""
+    beyond, chance = beyond[chance > 0], chance[chance > 0]
+    return not beyond.size or all(
+        chance @ curve(beyond) ** 2 <= FAR_SHARE * (rule.weights @ curve(rule.x) ** 2)
+        for curve in curves
+    )
+
+
+def _too_heavy(source: Distribution) -> ValueError:
+    return ValueError(
+        f"the target or the noise has no mean square under {source.text}, whose tails are too "
+        "heavy for it: choose another design, or give test_x"
+    )
 
 
 def _gauss_rule(
@@ -81,9 +100,10 @@ def _gauss_rule(
     density: Callable[[np.ndarray], np.ndarray],
     unbounded: bool,
 ) -> Rule:
-    """`place` and `density` take the variable of integration, which has these edges, to x."""
+    """Integrate over a variable t, which has these first edges and this density. x = place(t)."""
 
     def edges_for(curve: Curve) -> np.ndarray:
+        """Follow (curve − a middle value) · √density, whose square is what errors are made of."""
         middle = curve(place(edges[len(edges) // 2, None]))
         panels = subdivide(
             lambda t: (curve(place(t)) - middle) * density(t) ** 0.5, edges, FOR_MODELS, "target"

@@ -20,7 +20,7 @@ from jaxpoly._runtime.reduce import sums
 from jaxpoly._types import Array
 
 LARGEST_ARRAY = 2**21  # numbers in any one array of a learner's, over the datasets fitted at once
-ROUNDING = 1.4  # a squared error below this power of the dtype's eps is no sign of a tail
+FAINT_EXPONENT = 1.4  # a squared error below this power of the dtype's eps is no sign of a tail
 
 
 class Block(NamedTuple):
@@ -38,7 +38,7 @@ class Shared(NamedTuple):
     x: Array  # where fits are tested
     weights: Array
     truth: Array
-    inverse_unit: Array
+    inverse_unit: Array  # errors are divided by a typical |y|, so that their squares stay in range
 
 
 class Stage(NamedTuple):
@@ -46,7 +46,7 @@ class Stage(NamedTuple):
 
     shared: Shared
     centre: Array  # a typical fit
-    numbers: list[Array]  # the leaves of a built-in learner
+    hyperparameters: list[Array]  # of a built-in learner, which can change without compiling again
 
 
 class Predictions(NamedTuple):
@@ -55,15 +55,15 @@ class Predictions(NamedTuple):
 
 
 class Outcome(NamedTuple):
-    """Of one block, in the truth's unit. A fit that is not finite everywhere is dropped."""
+    """Of one block, in the typical size of y. A fit that is not finite everywhere is dropped."""
 
     sums: Sums
     error: Array  # (datasets,): the mean squared error against the truth; NaN if there is none
-    spread: Array  # (datasets,): the same about the centre; 0 if there is none, or only rounding
+    spread: Array  # (datasets,): its part of `sums.square`, averaged over x; 0 if only rounding
     curves: Array  # the first few fits, in y's own unit
 
 
-# From (numbers, seed, x, y, x_test), for one dataset. Equal ones share a compiled program.
+# From (hyperparameters, seed, x, y, x_test), for one dataset. Equal ones share a program.
 type Fitter = Callable[[list[Array], Array, Array, Array, Array], Predictions]
 
 
@@ -72,16 +72,16 @@ class BuiltinFitter:
     structure: jax.tree_util.PyTreeDef
 
     def __call__(
-        self, numbers: list[Array], seed: Array, x: Array, y: Array, x_test: Array
+        self, hyperparameters: list[Array], seed: Array, x: Array, y: Array, x_test: Array
     ) -> Predictions:
-        predict = jax.tree.unflatten(self.structure, numbers).fitted(x, y)
+        predict = jax.tree.unflatten(self.structure, hyperparameters).fitted(x, y)
         return Predictions(predict(x_test), predict(x))
 
 
 def predictions_of(
     learner: Learner, seed: jax.Array, x: jax.Array, y: jax.Array, x_test: jax.Array
 ) -> Predictions:
-    """A learner is pure, so two calls make the same fit. XLA merges them, but for factorisations.
+    """A learner is pure, so two calls make the same fit. XLA merges all but its factorisations.
 
     One call on both sets of x would repeat for each dataset all that depends on `x_test` alone.
     """
@@ -101,11 +101,11 @@ def fit_and_sum(fitter: Fitter, left_out: bool, stage: Stage, block: Block) -> O
     pool, x_test = stage.shared.pool, stage.shared.x
 
     def one(own: Block) -> Predictions:
-        return fitter(stage.numbers, own.seeds, *pool.dataset(own.datasets), x_test)
+        return fitter(stage.hyperparameters, own.seeds, *pool.dataset(own.datasets), x_test)
 
     # A learner may hold an array of points × points. Then only a few fit in memory at once.
     together = jax.make_jaxpr(jax.vmap(one))(block)
-    if (excess := _largest_array(together.jaxpr) / LARGEST_ARRAY) <= 1:
+    if (excess := _largest_array(together.jaxpr) / LARGEST_ARRAY) <= 1:  # so reuse that trace
         predictions = Predictions(*core.jaxpr_as_fun(together)(*jax.tree.leaves(block)))
         return only_sum(left_out, stage, block, predictions)
     at_once = max(len(block.seeds) >> math.ceil(math.log2(excess)), 1)
@@ -131,10 +131,16 @@ def only_sum(left_out: bool, stage: Stage, block: Block, predictions: Prediction
     total, square = sums(deviation, deviation**2, axis=0)
     return Outcome(
         Sums(
-            total, square, tested.sum(0) if left_out else None, count, train_mse, dropped, dropped
+            deviation=total,
+            square=square,
+            tested=tested.sum(0) if left_out else None,
+            kept=count,
+            train_mse=train_mse,
+            dropped=dropped,
+            dropped_weight=dropped,  # each dataset has a weight of 1
         ),
         error=jnp.where(kept, error / weight, jnp.nan),
-        spread=jnp.where(kept & (spread > jnp.finfo(y.dtype).eps ** ROUNDING), spread, 0),
+        spread=jnp.where(kept & (spread > jnp.finfo(y.dtype).eps ** FAINT_EXPONENT), spread, 0),
         curves=jnp.where(kept[:, None], predictions.test, jnp.nan)[:SAMPLE_CURVES],
     )
 

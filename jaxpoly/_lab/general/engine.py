@@ -1,7 +1,7 @@
 """From a source of datasets and some models to their figures.
 
 Datasets come in blocks, which take turns among the replicates. NumPy draws them, and each model's
-`Runner` fits a block and returns its sums.
+`Runner` fits a block and returns its sums. A *wave* is the blocks that are fitted side by side.
 """
 
 import dataclasses
@@ -62,7 +62,7 @@ class Run:
             # A pilot of a few fits, to show and to centre the sums on. A faulty model fails here.
             for row, block, found in self._fit(runners, centres, few, PILOT, range(few.blocks)):
                 _put(samples[row], _trials_in(few, block), found.curves)
-            for row in runners:
+            for row in runners:  # the centre is the median of the finite fits, at each x
                 if kept := np.isfinite(samples[row, :, 0]).sum():
                     centres[row] = np.sort(samples[row], axis=0)[kept // 2]  # NaN sorts last
             for row, block, found in self._fit(runners, centres, plan, TRIALS, plan.own_blocks()):
@@ -79,7 +79,7 @@ class Run:
     def _fit(
         self, runners: dict[int, Runner], centres: np.ndarray, plan: Plan, stream: int, which: range
     ) -> Iterator[tuple[int, int, Outcome]]:
-        """Each model's row, each block's number, and what the one gives on the other."""
+        """Yields (the model's row, the block's number, the outcome), for the blocks `which`."""
         drawn = _blocks(self._source, plan, self._settings.seed, stream, which)
         for wave in waves(which, self._at_once):
             blocks = list(itertools.islice(drawn, len(wave)))
@@ -91,7 +91,7 @@ class Run:
 
 def _plan(source: Source, trials: int) -> Plan:
     """Lengths are powers of two, so that few numbers of trials need a program of their own."""
-    needed = 2 ** ((trials - 1) // REPLICATES).bit_length()
+    needed = 2 ** ((trials - 1) // REPLICATES).bit_length()  # by one replicate, rounded up
     length = max(min(LONGEST_BLOCK, power_of_two(BLOCK_NUMBERS // _numbers(source)), needed), 1)
     return Plan(trials, length, max(-(-trials // length), min(trials, REPLICATES)))
 
@@ -111,7 +111,7 @@ def _trials_in(plan: Plan, block: int) -> range:
 
 
 def _blocks(source: Source, plan: Plan, seed: int, stream: int, numbers: range) -> Iterator[Block]:
-    """Several are drawn at once, because a draw has a cost that is fixed."""
+    """The blocks with these numbers. Several are drawn together, since a draw has a fixed cost."""
     together = min(plan.blocks, REPLICATES, _blocks_that_fit(source, plan))
     for turn, group in itertools.groupby(numbers, lambda number: number // together):
         rng = np.random.default_rng([stream, turn, seed])

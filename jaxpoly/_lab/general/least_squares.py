@@ -3,6 +3,7 @@
 import jax
 import jax.numpy as jnp
 from jax import lax
+from jax.scipy.linalg import solve_triangular
 
 from jaxpoly._solver import qr
 from jaxpoly._solver.arithmetic import epsilon
@@ -19,37 +20,55 @@ def least_squares(features: Array, y: Array, ridge: Array) -> Array:
     The solver's QR finds it, unless the features are many or depend on one another.
     """
     points, size = features.shape
-    if size > min(points, MOST_COLUMNS):
-        return _by_svd(features, y, ridge)
-    columns = jnp.hstack([features.T, ridge**0.5 * jnp.eye(size, dtype=y.dtype)])
-    scale = lax.stop_gradient(abs(columns).max(1))
+    scale = lax.stop_gradient(jnp.maximum(abs(features).max(0), ridge**0.5))
     scale = jnp.where(scale > 0, scale, 1)
+    if size > min(points, MOST_COLUMNS):
+        return _by_svd(features, y, ridge, scale)
+    # A ridge is least squares with the rows √ridge · I appended.
+    columns = jnp.hstack([features.T, ridge**0.5 * jnp.eye(size, dtype=y.dtype)])
     factors = qr.factorise(columns / scale[:, None], jnp.pad(y, (0, size)))
     coef = qr.back_substitute(factors.r, factors.z) / scale
     independent = (factors.squared_norms >= epsilon(y) ** DEPENDENT_EXPONENT).all()
     return lax.cond(
-        _throughout(independent),
+        _all_in_batch(independent),
         lambda: coef,
-        lambda: jnp.where(independent, coef, _by_svd(features, y, ridge)),
+        lambda: jnp.where(independent, coef, _by_svd(features, y, ridge, scale)),
     )
 
 
-def _by_svd(features: Array, y: Array, ridge: Array) -> Array:
-    """c = V diag(s / (s² + ridge)) Uᵀ y, for features = U diag(s) Vᵀ. A tiny s counts as 0."""
+def _by_svd(features: Array, y: Array, ridge: Array, scale: Array) -> Array:
+    """With features / scale = U S Vᵀ, solve S Vᵀ (scale · c) + √ridge · e = Uᵀ y for least (c, e).
+
+    The SVD only finds which equations are independent: those whose s is above rounding. It is of
+    the scaled features, or a large one would make all the others look like rounding.
+    """
     finite = jnp.isfinite(features).all()
-    u, s, vt = jnp.linalg.svd(jnp.where(finite, features, 0), full_matrices=False)
+    u, s, vt = jnp.linalg.svd(jnp.where(finite, features / scale, 0), full_matrices=False)
     kept = s > s[0] * epsilon(y) * max(features.shape)
-    gain = jnp.where(kept, s, 0) / jnp.where(kept, s**2 + ridge, 1)
-    coef = jnp.matmul(gain * jnp.matmul(y, u, precision="highest"), vt, precision="highest")
-    return jnp.where(finite, coef, jnp.nan)
+    # An equation that is not kept becomes e = Uᵀ y, which leaves c alone.
+    for_c = jnp.where(kept, s, 0)[:, None] * vt * scale
+    for_e = jnp.diag(jnp.where(kept, ridge**0.5, 1))
+    found = _least_norm(jnp.hstack([for_c, for_e]), jnp.matmul(y, u, precision="highest"))
+    return jnp.where(finite, found[: len(scale)], jnp.nan)
+
+
+def _least_norm(matrix: Array, right: Array) -> Array:
+    """The least c with matrix c = right, for independent rows: Q R⁻ᵀ right, where matrixᵀ = Q R.
+
+    The largest columns go first, or Householder's QR would lose the digits of the small ones.
+    """
+    order = jnp.argsort(-abs(matrix).max(0))
+    q, r = jnp.linalg.qr(matrix[:, order].T)
+    found = jnp.matmul(q, solve_triangular(r, right, trans="T"), precision="highest")
+    return found[jnp.argsort(order)]
 
 
 @jax.custom_batching.custom_vmap
-def _throughout(ok: Array) -> Array:
+def _all_in_batch(ok: Array) -> Array:
     """`ok`, or under `vmap` whether all are. A `cond` on a batch would run both branches."""
     return ok
 
 
-@_throughout.def_vmap
-def _throughout_batch(size: int, batched: list[bool], ok: Array) -> tuple[Array, bool]:
-    return _throughout(ok.all(0)), False
+@_all_in_batch.def_vmap
+def _batch_rule(size: int, batched: list[bool], ok: Array) -> tuple[Array, bool]:
+    return _all_in_batch(ok.all(0)), False

@@ -67,19 +67,19 @@ class Runners:
         return run
 
     def _learner(self, learner: Learner) -> Runner:
-        fitter, numbers = self._fitter(learner)
-        numbers = self._cast(numbers)
+        fitter, hyperparameters = self._fitter(learner)
+        hyperparameters = self._cast(hyperparameters)
         workers = devices.Workers(
             fit_and_sum,
             (fitter, self._source.left_out),
-            Stage(self._on_host, self._on_host.truth, numbers),
+            Stage(self._on_host, self._on_host.truth, hyperparameters),
             self._example,
             x64=self._x64,
             devices=self._accelerators,
             per_device=self._per_device,
         )
         return lambda blocks, centre: iter(
-            workers(Stage(self._sent, centre, numbers), self._cast(blocks))
+            workers(Stage(self._sent, centre, hyperparameters), self._cast(blocks))
         )
 
     def _estimator(self, estimator: Estimator) -> Runner:
@@ -100,7 +100,7 @@ class Runners:
         return outcomes
 
     def _fitter(self, learner: Learner) -> tuple[Fitter, list[np.ndarray]]:
-        """What is compiled in, and the numbers that are not."""
+        """What is compiled in, and the hyperparameters, which are not."""
         source = self._source
         if isinstance(learner, Builtin):
             learner = learner.suited_to(*source.span)

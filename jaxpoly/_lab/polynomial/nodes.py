@@ -41,6 +41,7 @@ def nodes_for(rule: Rule, degree: int) -> Nodes:
     basis = NewtonBasis(leja.basis.nodes[:used], leja.basis.gains[:used])
     to_newton = np.zeros((size, used))
     to_newton[:used] = np.linalg.inv(_values(basis, np.asarray(basis.nodes)))
+    # A node's weight is the rule's average of its Lagrange polynomial.
     averages = [values @ rule.weights for values in leja.values[:used]]
     return Nodes(Rule(np.resize(basis.nodes, size), to_newton @ averages), basis, to_newton)
 
