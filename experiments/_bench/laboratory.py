@@ -32,6 +32,7 @@ def monte_carlo() -> Iterator[Case]:
         (12, [3], 0.01),
         (25, [9], 1e-3),
         (200, [15], 1e-3),
+        (50, [20], 1e-3),
     ):
         which = f"degrees {degrees[0]}-{degrees[-1]}" if degrees[1:] else f"degree {degrees[0]}"
         work = f"{which}, {points} noisy points" + (f", ridge {ridge:g}" if ridge else "")

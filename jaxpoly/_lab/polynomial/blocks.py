@@ -133,7 +133,7 @@ def run_shard(
     def record(buffer: Array, new: Array, k: Array) -> Array:
         start = k % slots * length
         old = lax.dynamic_slice_in_dim(buffer, start, new.shape[1], 1)
-        return lax.dynamic_update_slice_in_dim(buffer, jnp.where(old > new, old, new), start, 1)
+        return lax.dynamic_update_slice_in_dim(buffer, jnp.maximum(old, new), start, 1)
 
     def add_block(done: Array, so_far: Outcome) -> Outcome:
         k = shard.blocks - 1 - done  # backwards, so as to end with the first
