@@ -20,7 +20,7 @@ def least_squares(features: Array, y: Array, ridge: Array) -> Array:
     The solver's QR finds it, unless the features are many or depend on one another.
     """
     points, size = features.shape
-    scale = lax.stop_gradient(jnp.maximum(abs(features).max(0), ridge**0.5))
+    scale = lax.stop_gradient(jnp.maximum(jnp.abs(features).max(0), ridge**0.5))
     scale = jnp.where(scale > 0, scale, 1)
     if size > min(points, MOST_COLUMNS):
         return _by_svd(features, y, ridge, scale)
@@ -57,7 +57,7 @@ def _least_norm(matrix: Array, right: Array) -> Array:
 
     The largest columns go first, or Householder's QR would lose the digits of the small ones.
     """
-    order = jnp.argsort(-abs(matrix).max(0))
+    order = jnp.argsort(-jnp.abs(matrix).max(0))
     q, r = jnp.linalg.qr(matrix[:, order].T)
     found = jnp.matmul(q, solve_triangular(r, right, trans="T"), precision="highest")
     return found[jnp.argsort(order)]
