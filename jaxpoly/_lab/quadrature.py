@@ -113,7 +113,7 @@ class Panels(NamedTuple):
         return Panels._make(field[..., which] for field in self)
 
     def too_rough(self, tolerance: float) -> np.ndarray:
-        """Whether each panel's error passes the tolerance, as `Accuracy` defines it."""
+        """Whether each panel's error exceeds the tolerance, as `Accuracy` defines it."""
         if not tolerance:
             return self.roughness > 0
         deviation = self.y - np.sum(self.weights * self.y)

@@ -62,9 +62,8 @@ def over_distribution(
             x = np.arange(first, last + 1)
             chance = source.chance(x)
             if np.isclose(chance.sum(), 1, 1e-6):  # unless its values are not a whole step apart
-                rule, beyond = Rule(x, chance / chance.sum()), np.array([first - 1, last + 1])
-                if not _next_values_are_faint(curves, rule, beyond, source.chance(beyond)):
-                    raise _too_heavy(source)
+                rule = Rule(x, chance / chance.sum())
+                _check_discrete_tails(curves, rule, source)
                 return rule
     inner, outer = ndtri(np.linspace(0, 1, PANELS)[1:-1]), np.arange(2.0, REACH + 1)
     edges = np.r_[-outer[::-1], inner, outer]
@@ -74,15 +73,17 @@ def over_distribution(
     return rule
 
 
-def _next_values_are_faint(
-    curves: Sequence[Curve], rule: Rule, beyond: np.ndarray, chance: np.ndarray
-) -> bool:
-    """Whether the values of a discrete x just beyond the rule add little to each mean square."""
+def _check_discrete_tails(curves: Sequence[Curve], rule: Rule, source: Distribution) -> None:
+    """Refuse a curve if the next x beyond either end of the rule would add to its mean square."""
+    assert source.chance is not None
+    beyond = np.array([rule.x[0] - 1, rule.x[-1] + 1])
+    chance = source.chance(beyond)
     beyond, chance = beyond[chance > 0], chance[chance > 0]
-    return not beyond.size or all(
+    if beyond.size and not all(
         chance @ curve(beyond) ** 2 <= FAR_SHARE * (rule.weights @ curve(rule.x) ** 2)
         for curve in curves
-    )
+    ):
+        raise _too_heavy(source)
 
 
 def _too_heavy(source: Distribution) -> ValueError:

@@ -33,10 +33,14 @@ class Tuned(NamedTuple):
     """y is in the setup's unit."""
 
     numbers: Numbers  # with the centre and the proposal for the real run
-    clustered: bool  # whether that proposal draws clusters
     median_error: np.ndarray  # (degrees,), about that centre
     median_mse: np.ndarray  # (degrees,), less the new point's noise
     sample_curves: np.ndarray  # (degrees, fits, nodes)
+
+    @property
+    def clustered(self) -> bool:
+        """Whether the real run draws clusters."""
+        return bool(self.numbers.proposal.clustered > 0)
 
 
 def tune(setup: Setup, known: Reference, numbers: Numbers, blocks: Blocks) -> Tuned:
@@ -50,14 +54,18 @@ def tune(setup: Setup, known: Reference, numbers: Numbers, blocks: Blocks) -> Tu
         median_mse, curves = _typical(setup, known, known.centre, seen)
     numbers = numbers._replace(centre=centre.astype(setup.dtype))
     if setup.sampler == "plain":
-        return Tuned(numbers, False, np.zeros(len(centre)), median_mse, curves)
-    return Tuned(*_adapted(setup, numbers, blocks, size), median_mse, curves)
+        return Tuned(numbers, np.zeros(len(centre)), median_mse, curves)
+    numbers, median_error = _adapt_proposal(setup, numbers, blocks, size)
+    return Tuned(numbers, median_error, median_mse, curves)
 
 
-def _adapted(
+def _adapt_proposal(
     setup: Setup, numbers: Numbers, blocks: Blocks, size: int
-) -> tuple[Numbers, bool, np.ndarray]:
-    """Draw clusters if the tail is long, and learn a VEGAS map. Returns the first of a `Tuned`."""
+) -> tuple[Numbers, np.ndarray]:
+    """Draw clusters if the tail is long, and learn a VEGAS map, in rounds of `size` datasets.
+
+    Returns the numbers with that proposal, and each degree's median error on uniform datasets.
+    """
 
     def proposing(**parts: object) -> Numbers:
         parts = jax.tree.map(lambda a: np.asarray(a, setup.dtype), parts)
@@ -78,11 +86,11 @@ def _adapted(
         if clustered or setup.points > FEW_POINTS:
             better = vegas.damped(better, setup.points)
         numbers = proposing(vegas=better)
-    return numbers, clustered, median_error
+    return numbers, median_error
 
 
 def magnifies_noise(setup: Setup) -> bool:
-    """Whether a cluster does so without limit. Drawing clusters then covers the whole tail."""
+    """Whether a fit's variance grows without limit as its x cluster. A ridge would bound it."""
     return bool(setup.noise) and not setup.ridge
 
 
