@@ -15,3 +15,9 @@ abs: Callable[[Any], Any] = builtins.abs
 
 # A pytree of arrays.
 type Tree = Any
+
+# Something of x: as it is for one variable, and a plain tuple with one for each of several.
+type PerVariable = Any
+
+# The terms to fit: a power of x for each, or in several variables a tuple of exponents for each.
+type Powers = tuple[Any, ...]

@@ -9,9 +9,9 @@ lazy from scipy import special
 from jaxpoly._fitting import statistics
 from jaxpoly._solver import sigmas
 from jaxpoly._solver.arithmetic import norm
-from jaxpoly._solver.points import relative_to
 from jaxpoly._solver.summary import Summary
-from jaxpoly._types import Array
+from jaxpoly._solver.variables import as_tuple
+from jaxpoly._types import Array, PerVariable
 
 
 class Request(NamedTuple):
@@ -59,25 +59,28 @@ def band(wanted: Request, fit: Summary) -> Band:
 def bounds(
     wanted: Request,
     fit: Summary,
-    x: np.ndarray,
-    x_low: np.ndarray | None,
+    x: PerVariable,
+    x_low: PerVariable,
     sigma: np.ndarray | None = None,
 ) -> tuple[Array, Array]:
     """The lower and upper edges of the band at x. `sigma` is the new point's own."""
-    u = relative_to(fit.origin, x, x_low)
+    u = statistics.u_at(fit, x, x_low)
     width, noise = band(wanted, fit if sigma is None else fit._replace(sigmas=None))
     if sigma is not None:
         noise = sigma / fit.unit
     elif isinstance(noise, sigmas.Profile):
-        noise = sigmas.sigma_at(noise, u)
+        noise = sigmas.sigma_at(noise, as_tuple(u)[0])  # in several variables it is level
     error = norm(statistics.orthonormal_at(fit, u))
     half = width * (np.hypot(error, noise) if wanted.kind == "prediction" else error)
     centre = statistics.values(fit, x, x_low)
     return centre - half, centre + half
 
 
-def noise_sd(absolute: bool, fit: Summary, x: np.ndarray, x_low: np.ndarray | None) -> np.ndarray:
+def noise_sd(absolute: bool, fit: Summary, x: PerVariable, x_low: PerVariable) -> np.ndarray:
     """The standard deviation of a new y at x."""
-    (s, known), u = statistics.unit_noise(absolute, fit), relative_to(fit.origin, x, x_low)
+    (s, known), u = (
+        statistics.unit_noise(absolute, fit),
+        sum(as_tuple(statistics.u_at(fit, x, x_low))),
+    )
     ratio = 1 + 0 * u if fit.sigmas is None else sigmas.sigma_at(sigmas.profile(fit.sigmas), u)
     return np.where(known, s * ratio, np.nan)

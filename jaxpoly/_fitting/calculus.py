@@ -13,7 +13,7 @@ from jaxpoly._fitting.statistics import newton_coefficients, orthonormal_at, uni
 from jaxpoly._runtime.loops import Arrays, scan, stack
 from jaxpoly._runtime.ops import join, matvec, namespace, roll, shared, stop_gradient, total
 from jaxpoly._solver.arithmetic import epsilon, extremes, masked, norm, reciprocal
-from jaxpoly._solver.newton import horner, leja_basis
+from jaxpoly._solver.newton import leja_basis
 from jaxpoly._solver.points import relative_to
 from jaxpoly._solver.summary import Summary
 from jaxpoly._types import Array, abs
@@ -25,11 +25,21 @@ def in_powers_of(
     absolute: bool, fit: Summary, origin: Array, origin_low: Array, unit: Array
 ) -> tuple[Array, Array]:
     """The coefficients of the powers of (x − origin) / unit, and their standard errors."""
+    return with_errors(absolute, fit, power_table(fit, origin, origin_low, unit))
+
+
+def power_table(fit: Summary, origin: Array, origin_low: Array, unit: Array) -> Array:
+    """Each qₖ as a column of coefficients of the powers of (x − origin) / unit."""
     xp, (nodes, gains) = namespace(fit.z), fit.basis
     centre, table = relative_to(fit.origin, origin, origin_low)[0], xp.zeros_like(fit.in_newton)
     for k in reversed(range(len(table))):  # Horner's rule, on coefficients
         table = (roll(table, 1) * unit + (centre - nodes[k]) * table) * gains[k]
         table = xp.concatenate([table[:1] + fit.in_newton[k], table[1:]])
+    return table
+
+
+def with_errors(absolute: bool, fit: Summary, table: Array) -> tuple[Array, Array]:
+    """The fit's coefficients and their standard errors, from a column of them for each qₖ."""
     s, known = unit_noise(absolute, fit)
     errors = s * norm(table.swapaxes(0, 1))
     return masked(matvec(table, fit.z), fit.ok, math.nan), masked(errors, known, math.nan)
@@ -74,7 +84,7 @@ def integral(fit: Summary, start: Array, start_low: Array) -> Summary:
     in_powers = join([at_zero, fit.in_powers / exponents[:, None]])
     coef = join([matvec(at_zero, fit.z), fit.coef / exponents])
 
-    heights = horner(whole.basis, newton_coefficients(whole), _across(fit))
+    heights = whole.basis.evaluate(newton_coefficients(whole), _across(fit))
     low, high = extremes(heights, None)
     ok = fit.ok & (high - low >= epsilon(coef) ** LEAST_CHANGE * abs(high))
     return whole._replace(ok=ok, coef=masked(coef, ok, math.nan), in_powers=in_powers)

@@ -14,7 +14,7 @@ from jaxpoly._fitting.roots import roots_within
 from jaxpoly._runtime.loops import fixed_point
 from jaxpoly._solver import sigmas
 from jaxpoly._solver.arithmetic import norm
-from jaxpoly._solver.newton import NewtonBasis, horner
+from jaxpoly._solver.newton import NewtonBasis
 from jaxpoly._types import Array
 
 ROUNDING = 16 * np.finfo(float).eps  # of the curve's height: a curve this near to y touches it
@@ -30,7 +30,7 @@ class Equation(NamedTuple):
     y: np.ndarray
 
     def __call__(self, u: np.ndarray) -> np.ndarray:
-        return np.asarray(horner(self.basis, self.coef, u)) - self.y
+        return np.asarray(self.basis.evaluate(self.coef, u)) - self.y
 
 
 class _Derivative(NamedTuple):

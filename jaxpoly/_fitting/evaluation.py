@@ -7,12 +7,11 @@ from collections.abc import Callable
 import jax
 import numpy as np
 
-from jaxpoly._fitting.storage import Settings
-from jaxpoly._runtime import checks, dates
+from jaxpoly._fitting.predictors import Variable, as_x
+from jaxpoly._runtime import checks
 from jaxpoly._runtime.arrays import (
     Unwrapped,
     as_array,
-    as_numbers,
     cast,
     high_and_low,
     is_concrete,
@@ -22,29 +21,12 @@ from jaxpoly._runtime.arrays import (
 )
 from jaxpoly._runtime.batch import as_rows, call, map_points, map_series
 from jaxpoly._solver.summary import Summary
-from jaxpoly._types import Array, Tree
+from jaxpoly._solver.variables import as_tuple, per_variable
+from jaxpoly._types import Array, PerVariable, Tree
 
 
-def as_x(x: object, settings: Settings, name: str = "x") -> Unwrapped:
-    """New x as numbers. A fit on times takes days, or its own kind of times; dates also as text."""
-    given = dates.unwrapped_x(name, x)
-    times, kind, epoch = given.values, given.values.dtype.kind, settings.epoch
-    if kind == "m" and settings.durations:
-        return Unwrapped(dates.in_days(name, np.asarray(times)))
-    if kind in "MU" and epoch is not None:
-        stamps = dates.from_iso(np.asarray(times)) if kind == "U" else np.asarray(times)
-        return Unwrapped(dates.days_since(epoch, stamps))
-    if kind in "Mm":
-        made_on = "durations" if settings.durations else "numbers" if epoch is None else "dates"
-        raise ValueError(
-            f"{name} is {'dates' if kind == 'M' else 'durations'}, but the fit was made on "
-            f"{made_on}: give the same kind"
-        )
-    return as_numbers(name, given)
-
-
-def one_x(name: str, x: object, settings: Settings) -> Unwrapped:
-    given = as_x(x, settings, name)
+def one_x(name: str, x: object, variable: Variable) -> Unwrapped:
+    given = as_x(x, variable, name)
     if given.values.ndim:
         raise ValueError(f"{name} must be one value, not an array of shape {given.values.shape}")
     if is_concrete(given.values) and not np.isfinite(on_host(given.values)):
@@ -52,53 +34,72 @@ def one_x(name: str, x: object, settings: Settings) -> Unwrapped:
     return given
 
 
-def concrete(x: Unwrapped) -> Unwrapped:
-    return x if isinstance(x.values, np.ndarray) else Unwrapped(on_host(x.values))
+def values_of(x: PerVariable) -> list[Array]:
+    """The arrays of some new x, which is an `Unwrapped` for each variable."""
+    return [own.values for own in as_tuple(x)]
 
 
-def with_sigma(x: Unwrapped, sigma: object) -> tuple[Unwrapped, np.ndarray]:
+def concrete(x: PerVariable) -> PerVariable:
+    return jax.tree.map(lambda a: a if isinstance(a, np.ndarray) else on_host(a), x)
+
+
+def with_sigma(x: PerVariable, sigma: object) -> tuple[PerVariable, np.ndarray]:
     """New x and their sigmas, broadcast together."""
     sigmas = on_host(as_array("sigma", sigma))
     if not np.all(np.isfinite(sigmas) & (sigmas >= 0)):
         raise ValueError("the new point's sigma must be finite, and 0 or more")
-    shape = checks.batch_shape(x=x.values.shape, sigma=sigmas.shape)
+    shape = checks.batch_shape(x=values_of(x)[0].shape, sigma=sigmas.shape)
     return jax.tree.map(lambda a: np.broadcast_to(a, shape), (x, sigmas))
 
 
 def from_start(
-    function: Callable, static: tuple, fit: Summary, start: Unwrapped, *more: Array
+    function: Callable, static: tuple, fit: Summary, start: PerVariable, *more: Tree
 ) -> Tree:
-    """`of_each`, with one x as its high and low parts."""
-    xp, dtype = working_type(fit.coef, start.values, *more)
+    """`function(*static, fit, high, low, *more)`, where high and low are the `(1,)` parts of an x.
+
+    The shape of that x broadcasts against the batch. `more` are common to all the series.
+    """
+    xp, dtype = working_type(fit.coef, *values_of(start), *jax.tree.leaves(more))
+    batch = checks.batch_shape(fit=fit.ok.shape, x=values_of(start)[0].shape)
+    checks.check_size("the batch's size", math.prod(batch) * math.prod(fit.in_newton.shape[-2:]))
+
+    def parts(x: Unwrapped) -> tuple[Array, Array]:
+        high, low = high_and_low(x, dtype)
+        return high[..., None], (0 * high if low is None else low)[..., None]
+
     with rules(xp):
-        high, low = high_and_low(start, dtype)
-        low = 0 * high if low is None else low
-        return of_each(function, static, fit, high[None], low[None], *more)
+        fit, x = _in_dtype(fit, dtype), per_variable(parts, start)
+        more = jax.tree.map(lambda a: cast(a[None] if batch else a, dtype), more)
+        if batch:
+            fit, x = _rows(fit, batch), jax.tree.map(lambda a: as_rows(a, a.ndim - 1, batch), x)
+    return map_series(xp, function, static, (fit, *x, *more), batch)
 
 
-def of_each(function: Callable, static: tuple, fit: Summary, *common: Array) -> Tree:
-    """`function(*static, fit, *common)` for each series."""
-    xp, dtype = working_type(fit.coef, *common)
+def of_each(function: Callable, static: tuple, fit: Summary) -> Tree:
+    """`function(*static, fit)` for each series."""
+    xp, dtype = working_type(fit.coef)
     fit, batch = _in_dtype(fit, dtype), fit.ok.shape
     with rules(xp):
-        shared = [cast(a[None] if batch else a, dtype) for a in common]
-        rows = _rows(fit, batch) if batch else fit, *shared
-    return map_series(xp, function, static, rows, batch)
+        rows = _rows(fit, batch) if batch else fit
+    return map_series(xp, function, static, (rows,), batch)
 
 
-def at_each(function: Callable, static: tuple, fit: Summary, x: Unwrapped, *more: Array) -> Tree:
+def at_each(function: Callable, static: tuple, fit: Summary, x: PerVariable, *more: Array) -> Tree:
     """`function(*static, fit, x, x_low, *more)`, where `more` have the shape of x.
 
     One fit takes x of any shape. A batch takes `(..., m)`, whose leading axes broadcast.
     """
-    xp, dtype = working_type(fit.coef, x.values)
-    shape, batch = x.values.shape, fit.ok.shape
+    arrays = values_of(x)
+    xp, dtype = working_type(fit.coef, *arrays)
+    shape, batch = arrays[0].shape, fit.ok.shape
     with rules(xp):
-        fit, points = _in_dtype(fit, dtype), (*high_and_low(x, dtype), *more)
+        high, low = per_variable(lambda own: high_and_low(own, dtype), x)
+        fit, points = _in_dtype(fit, dtype), (high, low, *more)
         points = jax.tree.map(lambda a: a.reshape(shape if batch and shape else -1), points)
         if not batch:
             if xp is np:
-                result = map_points(functools.partial(function, *static, fit), *points)
+                on_points = functools.partial(function, *static, fit)
+                result = map_points(on_points, *points, terms=len(fit.in_newton))
             else:
                 result = call(xp, function, static, fit, *points)
             return jax.tree.map(lambda a: a.reshape(shape)[()], result)

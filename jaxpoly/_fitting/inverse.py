@@ -7,8 +7,7 @@ import jax
 import numpy as np
 
 from jaxpoly._fitting import bands, crossings, statistics
-from jaxpoly._fitting.evaluation import as_x
-from jaxpoly._fitting.storage import Settings
+from jaxpoly._fitting.predictors import Variable, as_x
 from jaxpoly._runtime import checks, dates
 from jaxpoly._runtime.arrays import on_host
 from jaxpoly._runtime.batch import as_rows, map_series
@@ -27,11 +26,11 @@ class Inverse(NamedTuple):
 
 
 def read_backwards(
-    wanted: bands.Request, fit: Summary, y: np.ndarray, between: object, settings: Settings
+    wanted: bands.Request, fit: Summary, y: np.ndarray, between: object, variable: Variable
 ) -> Inverse:
     """`Fit.invert`. Every pair of a series and a y is a row."""
-    epoch = settings.epoch
-    ends = np.asarray(fit.domain) if between is None else _two_x(between, settings)
+    epoch = variable.epoch
+    ends = np.asarray(fit.domain) if between is None else _two_x(between, variable)
     has_own_axis = bool(fit.ok.ndim and y.ndim)  # as in fit(x), the last axis of y is its own
     shape = checks.batch_shape(fit=fit.ok.shape + (1,) * has_own_axis, y=y.shape)
     checks.check_size("the size of the result", count := math.prod(shape))
@@ -76,8 +75,8 @@ def _invert(wanted: bands.Request, fit: Summary, y: np.ndarray, between: np.ndar
     return Inverse(*(fit.origin + place for place in (u, lower, upper)))
 
 
-def _two_x(between: object, settings: Settings) -> np.ndarray:
-    ends = on_host(as_x(between, settings, "between").values).astype(float)
+def _two_x(between: object, variable: Variable) -> np.ndarray:
+    ends = on_host(as_x(between, variable, "between").values).astype(float)
     if ends.shape != (2,) or not np.isfinite(ends).all() or not ends[0] < ends[1]:
         raise ValueError(f"between must be two finite x, the lower first, not {between!r}")
     return ends

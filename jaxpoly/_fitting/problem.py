@@ -1,18 +1,21 @@
-"""What `solve`, `fit` and `cross_validate` accept, and what they say when they refuse."""
+"""What `solve`, `fit` and `cross_validate` accept, checked and ready for the solver."""
 
+import dataclasses
 import math
-from collections.abc import Callable, Hashable, Mapping
+from collections.abc import Callable, Hashable
 from types import ModuleType
 from typing import NamedTuple
 
 import jax
 import numpy as np
 
-from jaxpoly._runtime import checks, dates, labels
+from jaxpoly._fitting import groups as grouping
+from jaxpoly._fitting import refusals
+from jaxpoly._fitting.predictors import Variable, named_columns, read_x
+from jaxpoly._fitting.terms import powers_for, terms_for
+from jaxpoly._runtime import checks, labels
 from jaxpoly._runtime.arrays import (
-    Unwrapped,
     as_array,
-    as_numbers,
     cast,
     high_and_low,
     is_concrete,
@@ -22,8 +25,10 @@ from jaxpoly._runtime.arrays import (
     working_type,
 )
 from jaxpoly._runtime.batch import as_rows, map_series
-from jaxpoly._solver.points import Series, is_complete, is_not_gap
-from jaxpoly._types import Array, Tree
+from jaxpoly._solver.points import Series, is_complete
+from jaxpoly._solver.products import in_order, lower_set
+from jaxpoly._solver.variables import as_tuple, coefficient_count
+from jaxpoly._types import Array, Powers, Tree
 
 MOST_AXES = 64  # as in NumPy
 
@@ -32,11 +37,12 @@ class Problem(NamedTuple):
     """Checked arguments. The arrays of `series` have their points along the last axis."""
 
     xp: ModuleType  # `numpy` or `jax.numpy`
-    powers: tuple[int, ...]
+    powers: Powers  # in order of degree, for the solver
+    chosen: Powers  # the same in the caller's order
     series: Series
     batch: tuple[int, ...]  # the broadcast shape of the leading axes
-    epoch: np.datetime64 | None  # if x was dates
-    durations: bool  # whether x was durations
+    variables: tuple[Variable, ...]
+    groups: grouping.Groups | None
 
     def run(self, function: Callable, *static: Hashable, compiles: bool = True) -> Tree:
         """`function(powers, *static, series)` for every series.
@@ -48,78 +54,114 @@ class Problem(NamedTuple):
             rows = Series(rows.x, rows.y, rows.sigma, rows.ridge, rows.x_low, complete=True)
         if batch:
             rows = jax.tree.map(lambda array: as_rows(array, array.ndim - 1, batch), rows)
-        terms = max(self.powers, default=0) + 1 if compiles else None
+        terms = coefficient_count(self.powers) if compiles else None
         return map_series(self.xp, function, (self.powers, *static), (rows,), batch, terms)
+
+    def for_groups(self, function: Callable[[Problem], Tree]) -> Tree:
+        """`function(problem)`. Any groups become the first axis of its batch."""
+        if self.groups is None:
+            return function(self)
+        parts, sets = [], self.groups.by_size()
+        with rules(self.xp):
+            for which in sets:
+                series = grouping.as_batch(self.series, self.groups, which, len(self.batch))
+                batch = len(which), *self.batch
+                parts.append(function(self._replace(series=series, batch=batch, groups=None)))
+            return grouping.joined(parts, sets)
+
+    def as_chosen(self, array: Array, axis: int = -1) -> Array:
+        """An array with an entry for each coefficient, in the caller's order of the terms."""
+        if self.chosen == self.powers:
+            return array
+        with rules(self.xp):
+            return array.take(np.array(list(map(self.powers.index, self.chosen))), axis)
 
     def has_failed(self, ok: Array) -> bool:
         """Whether this is one concrete series, and not `ok`. Batches and tracers carry NaN."""
-        return ok is not np.True_ and not self.batch and is_concrete(ok) and not on_host(ok)
+        return ok is not np.True_ and not ok.ndim and is_concrete(ok) and not on_host(ok)
 
     def require(self, ok: Array, points_needed: int | None = None) -> None:
         """Say why the series has failed, if it has."""
         if self.has_failed(ok):
-            raise ValueError(_why_it_failed(self, points_needed))
-
-
-def powers_for(degree: object, intercept: object) -> tuple[int, ...]:
-    """The powers of x to fit, in rising order, from a degree or from a list of them."""
-    lowest = 0 if checks.flag("intercept", intercept) else 1
-    if isinstance(degree, int | str | Mapping) or not np.iterable(degree):
-        return tuple(range(lowest, checks.whole_number("degree", degree, 0, checks.MAX_DEGREE) + 1))
-    powers = [checks.whole_number("a power", k, 0, checks.MAX_DEGREE) for k in degree]
-    if not powers or len(set(powers)) < len(powers):
-        raise ValueError(f"the powers must be one or more different numbers, not {powers}")
-    if min(powers) < lowest:
-        raise ValueError("power 0 is the intercept: leave it out, or leave intercept=True")
-    return tuple(sorted(powers))
+            raise ValueError(refusals.why(self.powers, self.variables, self.series, points_needed))
+        if self.batch and len(self.variables) > 1 and is_concrete(ok) and not on_host(ok).any():
+            refusals.refuse_a_grid(self.variables, self.series)
 
 
 def problem_of(
     x: object,
     y: object,
-    powers: tuple[int, ...],
-    sigma: object,
-    ridge: object,
-    axis: int | str,
+    degree: object,
     *,
+    sigma: object = None,
+    ridge: object = 0.0,
+    intercept: object = True,
+    interactions: object = True,
+    axis: int | str = -1,
+    by: object = None,
     takes_dates: bool = True,
 ) -> Problem:
     """Check and convert the arguments."""
-    size = max(powers, default=0) + 1
+    columns = None if type(x) is np.ndarray else named_columns(x, y)
+    flags = checks.flag("intercept", intercept), checks.flag("interactions", interactions)
+    powers, chosen = _terms(columns, degree, *flags)
+    size = coefficient_count(powers)
     penalty = checks.ridges(ridge, size)
-    xp, series, epoch, durations = _converted(x, y, sigma, penalty, axis, takes_dates)
-    batch, points = checks.series_shape(series.x, series.y, series.sigma), series.x.shape[-1]
+    if penalty is not None and len(penalty) > 1 and chosen != powers:
+        penalty = penalty[np.array(list(map(chosen.index, powers)))]
+
+    has_options = sigma is not None or penalty is not None or by is not None or axis != -1
+    if is_plain(x) and is_plain(y) and not has_options and x.ndim == 1 and x.shape == y.shape:
+        xp, series, variables, batch = np, Series(x, y), (Variable(),), ()  # a quarter quicker
+    else:
+        xp, series, variables = _converted(
+            columns or {None: x}, y, sigma, by, penalty, axis, takes_dates
+        )
+        batch = _batch_shape(variables, series, is_plain_x=columns is None and axis == -1)
+    points = series.y.shape[-1]
     if not points:
         raise ValueError("there are no points to fit: x and y are empty")
-    if batch:
-        if points == 1 and series.x.ndim > 1 and math.prod(batch) > 1:
-            raise ValueError(
-                f"x of shape {series.x.shape} makes series of one point each: flatten x and y"
-            )
-        checks.check_size("the batch's size", math.prod(batch) * max(points, size**2))
-    checks.check_size("points × (degree + 1)", points * size, checks.MAX_SERIES_SIZE)
-    return Problem(xp, powers, series, batch, epoch, durations)
+    groups = None if by is None else grouping.find_groups(by, points)
+    width = len(lower_set(powers)) if len(variables) > 1 else size
+    if batch or groups:
+        count = len(groups.labels) if groups else 1
+        checks.check_size("the batch's size", math.prod(batch) * max(points, count * width**2))
+    checks.check_size("points × coefficients", points * width, checks.MAX_SERIES_SIZE)
+    return Problem(xp, powers, chosen, series, batch, variables, groups)
+
+
+def _terms(
+    columns: dict | None, degree: object, intercept: bool, interactions: bool
+) -> tuple[Powers, Powers]:
+    """In the solver's order, and in the caller's. One variable is the same with a name or none."""
+    if columns is None:
+        return (powers_for(degree, intercept),) * 2
+    terms = terms_for(list(columns), degree, intercept, interactions)
+    if len(columns) == 1:
+        return (tuple(sorted(power for (power,) in terms)),) * 2
+    return in_order(terms), terms
 
 
 def _converted(
-    x: object, y: object, sigma: object, ridge: Array | None, axis: int | str, takes_dates: bool
-) -> tuple[ModuleType, Series, np.datetime64 | None, bool]:
-    """The namespace, the arrays in its dtype, the epoch of dates, and whether x was durations."""
-    if is_plain(x) and is_plain(y) and sigma is None and ridge is None and axis == -1:
-        return np, Series(x, y), None, False  # which saves a small fit a quarter of its time
+    columns: dict,
+    y: object,
+    sigma: object,
+    by: object,
+    ridge: Array | None,
+    axis: int | str,
+    takes_dates: bool,
+) -> tuple[ModuleType, Series, tuple[Variable, ...]]:
+    """The namespace, the arrays in its dtype, and what kind each variable is."""
     if not isinstance(axis, str):
         axis = checks.whole_number("axis", axis, -MOST_AXES, MOST_AXES)
-    axis, named = labels.aligned(axis, x=x, y=y, sigma=sigma)
-    given, epoch = dates.unwrapped_x("x", named["x"]), None
-    if takes_dates and given.values.dtype.kind == "M":
-        epoch = dates.epoch_of(np.asarray(given.values))
-        given = Unwrapped(dates.days_since(epoch, np.asarray(given.values)))
-    if durations := takes_dates and given.values.dtype.kind == "m":
-        given = Unwrapped(dates.in_days("x", np.asarray(given.values)))
-    given, values = as_numbers("x", given), as_array("y", named["y"])
+    xs = {Variable(name).label: column for name, column in columns.items()}
+    axis, named = labels.aligned(axis, **xs, y=y, sigma=sigma, by=by)
+    read = [read_x(name, named[Variable(name).label], takes_dates) for name in columns]
+    variables, given = zip(*read, strict=True)
+    values = as_array("y", named["y"])
     sigmas = None if sigma is None else as_array("sigma", named["sigma"])
-    xp, dtype = working_type(given.values, values, sigmas, ridge)
-    arrays = [given.values, values, *([] if sigmas is None else [sigmas])]
+    arrays = [*(own.values for own in given), values, *([] if sigmas is None else [sigmas])]
+    xp, dtype = working_type(*arrays, ridge)
     if not -max(a.ndim for a in arrays) <= axis < max(1, *(a.ndim for a in arrays)) and axis != -1:
         raise ValueError(f"axis={axis} is out of range for y of shape {values.shape}")
 
@@ -134,34 +176,28 @@ def _converted(
         return cast(array, dtype)
 
     with rules(xp):
-        high, low = high_and_low(given, dtype)
-        high, low = arranged(high), low if low is None else arranged(low)
-        if sigmas is not None and not sigmas.ndim and high.ndim:
-            sigmas = sigmas.repeat(high.shape[-1])
-        sigmas = sigmas if sigmas is None else checks.deviations(xp, arranged(sigmas))
-        ridge = None if ridge is None else cast(ridge, dtype)
-        return xp, Series(high, arranged(values), sigmas, ridge, low), epoch, durations
-
-
-def _why_it_failed(problem: Problem, points_needed: int | None) -> str:
-    series, powers = jax.tree.map(on_host, problem.series), problem.powers
-    present = is_not_gap(series.x, series.y, series.sigma)
-    checks.check_values(series.x, series.y, series.sigma, present)
-    if points_needed:
-        return f"validating needs {points_needed} usable points, and there are {present.sum()}"
-    degree = max(powers, default=0)
-    # As complex numbers, `unique` can compare pairs of high and low parts.
-    x = (series.x if series.x_low is None else series.x + 1j * series.x_low)[present]
-    distinct = np.unique(x if 0 in powers else x[x != 0]).size
-    if distinct < len(powers):
-        is_degree = set(powers) >= set(range(1, degree + 1))
-        what = f"degree {degree} needs" if is_degree else f"the powers {list(powers)} need"
-        return (
-            f"{what} {len(powers)} points with distinct{'' if 0 in powers else ', nonzero'} x, but "
-            f"the usable points have {distinct}: lower the degree, add points, or set a ridge"
-            f"{'' if series.ridge is None else ' on more of the coefficients'}"
+        pairs = jax.tree.map(arranged, [high_and_low(own, dtype) for own in given])
+        high, low = pairs[0] if len(pairs) == 1 else zip(*pairs, strict=True)
+        series = Series(
+            high, arranged(values), None, ridge if ridge is None else cast(ridge, dtype), low
         )
-    return (
-        f"degree {degree} is too near singular for {problem.series.y.dtype}: the x values are too "
-        "close together, or the sizes too extreme. Lower the degree, rescale, or set a ridge"
-    )
+        if sigmas is not None:
+            is_one_number = not sigmas.ndim and series.y.ndim
+            sigmas = sigmas.repeat(series.y.shape[-1]) if is_one_number else sigmas
+            series = dataclasses.replace(series, sigma=checks.deviations(xp, arranged(sigmas)))
+    return xp, series, variables
+
+
+def _batch_shape(
+    variables: tuple[Variable, ...], series: Series, is_plain_x: bool
+) -> tuple[int, ...]:
+    xs = {v.label: x for v, x in zip(variables, as_tuple(series.x), strict=True)}
+    if is_plain_x:
+        refusals.refuse_unnamed_variables(series.x.shape, series.y.shape)
+    batch = checks.series_shape(xs | {"y": series.y}, series.sigma)
+    for name, x in xs.items():
+        if x.shape[-1] == 1 and x.ndim > 1 and math.prod(batch) > 1:
+            raise ValueError(
+                f"{name} of shape {x.shape} makes series of one point each: flatten x and y"
+            )
+    return batch

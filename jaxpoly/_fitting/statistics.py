@@ -10,10 +10,10 @@ import numpy as np
 from jaxpoly._runtime.ops import matmul, matvec, namespace
 from jaxpoly._solver.arithmetic import finfo, masked, norm
 from jaxpoly._solver.huber import EFFICIENCY
-from jaxpoly._solver.newton import horner
-from jaxpoly._solver.points import relative_to
+from jaxpoly._solver.points import is_number, relative_to
 from jaxpoly._solver.summary import Summary
-from jaxpoly._types import Array
+from jaxpoly._solver.variables import for_all, per_variable
+from jaxpoly._types import Array, PerVariable
 
 LEAST_DOF = 1e-6  # a ridge leaves a fraction, which below this is mostly rounding
 
@@ -34,25 +34,36 @@ def newton_coefficients(fit: Summary) -> Array:
     return matvec(fit.in_newton, fit.z)
 
 
-def values(fit: Summary, x: Array, x_low: Array | None) -> Array:
+def u_at(fit: Summary, x: PerVariable, x_low: PerVariable) -> PerVariable:
+    """x − origin, which is the variable of the basis."""
+    return per_variable(relative_to, fit.origin, x, x_low)
+
+
+def values(fit: Summary, x: PerVariable, x_low: PerVariable) -> Array:
     """The curve at x."""
-    u, coef = relative_to(fit.origin, x, x_low), newton_coefficients(fit)
-    if namespace(u) is np:
-        return horner(fit.basis, masked(coef, fit.ok, math.nan), u)
-    known = fit.ok & (u == u)  # a gap must not reach the gradient
-    return masked(horner(fit.basis, coef, masked(u, known, 0.0)), known, math.nan)
+    u, coef = u_at(fit, x, x_low), newton_coefficients(fit)
+    if namespace(coef) is np:
+        return fit.basis.evaluate(masked(coef, fit.ok, math.nan), u)
+    u, known = _without_gaps(u, fit.ok)
+    return masked(fit.basis.evaluate(coef, u), known, math.nan)
 
 
-def orthonormal_at(fit: Summary, u: Array) -> Array:
+def _without_gaps(u: PerVariable, known: Array) -> tuple[PerVariable, Array]:
+    """Zeros in place of NaN, which must not reach a gradient, and where there was none."""
+    known = known & for_all(is_number, u)
+    return per_variable(lambda own: masked(own, known, 0.0), u), known
+
+
+def orthonormal_at(fit: Summary, u: PerVariable) -> Array:
     """Each qₖ at each u, as `(terms, m)`."""
-    return horner(fit.basis, fit.in_newton[:, :, None], u)
+    return fit.basis.evaluate(fit.in_newton[:, :, None], u)
 
 
-def errors(absolute: bool, fit: Summary, x: Array, x_low: Array | None) -> Array:
+def errors(absolute: bool, fit: Summary, x: PerVariable, x_low: PerVariable) -> Array:
     """The standard error of the curve at x: s · √Σₖ qₖ(x)²."""
-    (s, known), u = unit_noise(absolute, fit), relative_to(fit.origin, x, x_low)
-    known = known & (u == u)
-    return masked(s * norm(orthonormal_at(fit, masked(u, known, 0.0))), known, math.nan)
+    s, known = unit_noise(absolute, fit)
+    u, known = _without_gaps(u_at(fit, x, x_low), known)
+    return masked(s * norm(orthonormal_at(fit, u)), known, math.nan)
 
 
 def stderr(absolute: bool, fit: Summary) -> Array:

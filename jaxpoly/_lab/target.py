@@ -140,6 +140,10 @@ def as_target(target: object, name: str = "target") -> Target:
         fit = jax.tree.map(np.array, target)
     if fit.ok.ndim or not fit.ok:
         raise ValueError(f"a Fit that is the {name} must be a single fit, and ok")
+    if len(fit.variables) > 1:
+        raise ValueError(
+            f"a Fit that is the {name} must be in one variable: fix the others with at"
+        )
     return Function(f"a fit of degree {fit.degree}", fit, name)
 
 

@@ -31,6 +31,7 @@ from jaxpoly._types import Array, Tree
 # repay the cost of a call.
 NUMPY_TILE = 2**17
 POINTS_TILE = 2**16
+MANY_TERMS = 32
 COMPILED_TILE = 2**18
 ALIGNMENT = 64  # bytes
 LONG_NUMPY_ROW = 64  # points, from which NumPy runs well along a row
@@ -85,20 +86,24 @@ def call(xp: ModuleType, function: Callable, static: tuple, *args: Tree, steps: 
     return map_series(xp, function, static, args, ())
 
 
-def map_points(function: Callable, x: Array, *others: Array | None) -> Tree:
+def map_points(function: Callable, *arrays: Tree, terms: int = 1) -> Tree:
     """A function of each point alone, on a long NumPy series. It goes a tile at a time.
 
-    Points run along the only axis of each argument, and along the last axis of each result.
+    Points run along the only axis of each array, and along the last axis of each result. If the
+    function holds many `terms` for each point, the tiles are shorter.
     """
 
     def on_tile(tile: slice) -> Tree:
         with np.errstate(all="ignore"):
-            return function(*(a if a is None else a[tile] for a in (x, *others)))
+            return function(*jax.tree.map(lambda array: array[tile], arrays))
 
-    if len(x) <= POINTS_TILE:
-        return on_tile(slice(None))
+    length = len(jax.tree.leaves(arrays[0])[0])
+    size = POINTS_TILE if terms <= MANY_TERMS else POINTS_TILE // 4
+    if length <= size:
+        with np.errstate(all="ignore"):
+            return function(*arrays)
     _keep_freed_memory()
-    parts = in_threads(on_tile, slices(len(x), POINTS_TILE), NUMPY_THREADS)
+    parts = in_threads(on_tile, slices(length, size), NUMPY_THREADS)
     return jax.tree.map(lambda *own: np.concatenate(own, -1), *parts)
 
 

@@ -10,7 +10,8 @@ from jaxpoly._runtime.arrays import as_array, is_concrete, on_host
 from jaxpoly._types import Array
 
 MAX_DEGREE = 100
-MAX_SERIES_SIZE = 10**9  # points × (degree + 1), in one series
+MAX_TERMS = 1000  # in several variables
+MAX_SERIES_SIZE = 10**9  # points × coefficients, in one series
 MAX_BATCH_SIZE = 4 * 10**9  # numbers in a broadcast input, or in a result
 CORNER = 64  # rows and columns of a square sigma that show whether it is a covariance matrix
 
@@ -101,36 +102,35 @@ def check_size(what: str, size: int, limit: int = MAX_BATCH_SIZE) -> None:
         raise ValueError(f"{what} is limited to {limit:,}, and here it is {size:,}")
 
 
-def batch_shape(**shapes: tuple[int, ...]) -> tuple[int, ...]:
+def batch_shape(what: str = "the leading axes", /, **shapes: tuple[int, ...]) -> tuple[int, ...]:
     """The broadcast of the leading axes of the named arguments."""
     try:
         return np.broadcast_shapes(*shapes.values()) if any(shapes.values()) else ()
     except ValueError:
         found = ", ".join(f"{name} has {shape}" for name, shape in shapes.items())
-        raise ValueError(f"the leading axes do not broadcast: {found}") from None
+        raise ValueError(f"{what} do not broadcast: {found}") from None
 
 
-def series_shape(x: Array, y: Array, sigma: Array | None) -> tuple[int, ...]:
-    """The shape of the batch, once the last axes are seen to agree."""
-    if x.ndim == 1 and x.shape == y.shape and (sigma is None or sigma.shape in ((), x.shape)):
-        return ()
-    if not x.ndim or not y.ndim:
-        raise ValueError("x and y must be arrays of points, not single numbers")
-    shapes = {"x": x.shape, "y": y.shape}
+def series_shape(arrays: dict[str, Array], sigma: Array | None) -> tuple[int, ...]:
+    """The shape of the batch, once the last axes of x, y and sigma are seen to agree."""
+    shapes = {name: array.shape for name, array in arrays.items()}
     if sigma is not None and sigma.ndim:
         shapes["sigma"] = sigma.shape
+    first = next(iter(shapes))
     for name, shape in shapes.items():
-        if shape[-1] != x.shape[-1]:
+        if not shape:
+            raise ValueError(f"x and y must be arrays of points, but {name} is a single number")
+        if shape[-1] != shapes[first][-1]:
             raise ValueError(
-                f"x has {x.shape[-1]} points but {name} has {shape[-1]}: points run along the last "
-                "axis, unless axis= names another (flatten a column, or transpose)"
+                f"{first} has {shapes[first][-1]} points but {name} has {shape[-1]}: points run "
+                "along the last axis, unless axis= names another (flatten a column, or transpose)"
             )
     return batch_shape(**{name: shape[:-1] for name, shape in shapes.items()})
 
 
-def check_values(x: np.ndarray, y: np.ndarray, sigma: np.ndarray | None, present: Array) -> None:
-    """Refuse one series that holds an infinity, or a sigma that is not positive."""
-    for name, values in ("x", x), ("y", y):
+def check_values(arrays: dict[str, np.ndarray], sigma: np.ndarray | None, present: Array) -> None:
+    """Refuse one series that holds an infinity in x or y, or a sigma that is not positive."""
+    for name, values in arrays.items():
         if (bad := present & np.isinf(values)).any():
             raise ValueError(f"{name}[{bad.argmax()}] is infinite: use NaN to leave a point out")
     if sigma is not None and (bad := present & ~(sigma > 0)).any():

@@ -51,11 +51,11 @@ def from_iso(texts: np.ndarray) -> np.ndarray:
     return np.array([stamp(text.strip()) for text in texts.flat], "datetime64").reshape(texts.shape)
 
 
-def epoch_of(dates: np.ndarray) -> np.datetime64:
+def epoch_of(dates: np.ndarray, name: str = "x") -> np.datetime64:
     """The day of the earliest."""
     known = dates[~np.isnat(dates)]
     if not known.size:
-        raise ValueError("there are no points to fit: every date in x is missing")
+        raise ValueError(f"there are no points to fit: every date in {name} is missing")
     return known.min().astype("datetime64[D]")
 
 

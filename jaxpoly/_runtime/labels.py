@@ -24,8 +24,13 @@ def aligned(axis: int | str, **arguments: Labelled) -> tuple[int, dict[str, Labe
         arguments |= arranged
     if isinstance(axis, str):
         raise ValueError(f"axis={axis!r} needs arrays with named dimensions: give a number")
-    _check_indexes(axis, arguments)
+    check_indexes(axis, arguments)
     return axis, arguments
+
+
+def _is_x(name: str) -> bool:
+    """One of several variables is called x['p']."""
+    return name.partition("[")[0] == "x"
 
 
 def _by_dimensions(
@@ -39,9 +44,10 @@ def _by_dimensions(
             raise ValueError(f"axis={axis} is out of range for the dimensions {leader.dims}")
         return axis, {}
     points = axis if isinstance(axis, str) else leader.dims[axis]
-    if axis == -1 and "x" in named and points not in named["x"].dims and named["x"].ndim == 1:
-        points = named["x"].dims[0]
-    for name in [name for name in ("x", "y") if name in named] or list(named)[:1]:
+    x = next((array for name, array in named.items() if _is_x(name) and array.ndim == 1), None)
+    if axis == -1 and x is not None and points not in x.dims:
+        points = x.dims[0]
+    for name in [name for name in named if name != "sigma"] or list(named):
         if points not in named[name].dims:
             raise ValueError(
                 f"the points run along the dimension {points!r}, but {name} has "
@@ -74,7 +80,7 @@ def _by_dimensions(
     return -1, {name: arranged(array) for name, array in named.items()}
 
 
-def _check_indexes(axis: int, arguments: dict[str, Labelled]) -> None:
+def check_indexes(axis: int, arguments: dict[str, Labelled]) -> None:
     """pandas objects must agree on the labels of their points, and of their series."""
     along, across = {}, {}
     for name, value in arguments.items():
@@ -82,9 +88,9 @@ def _check_indexes(axis: int, arguments: dict[str, Labelled]) -> None:
             along[name] = value.index
         elif is_instance(value, "pandas", "DataFrame"):
             along[name], across[name] = value.axes[axis % 2], value.axes[1 - axis % 2]
-    x = arguments.get("x")
-    x_labels = x if is_instance(x, "pandas", "Index") else along.get("x")
-    if "y" in across and "x" not in across and x_labels is not None:
+    first, x = next(iter(arguments.items()))
+    x_labels = x if is_instance(x, "pandas", "Index") else along.get(first)
+    if "y" in across and first not in across and x_labels is not None:
         transposed = x_labels.equals(across["y"]) and not x_labels.equals(along["y"])
         if transposed:
             raise ValueError(

@@ -63,6 +63,11 @@ def stack(rows: Stack) -> Array:
     return xp.stack(xp.broadcast_arrays(*rows))
 
 
+def select(rows: Stack, indices: list[int]) -> Stack:
+    """Some rows of a stack."""
+    return tuple(rows[k] for k in indices) if isinstance(rows, tuple) else rows[np.array(indices)]
+
+
 def for_each(function: Callable, *stacks: Stack) -> Stack:
     """A function of each row of some stacks."""
     if isinstance(stacks[0], (tuple, np.ndarray)):

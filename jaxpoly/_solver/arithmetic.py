@@ -64,9 +64,14 @@ def median(values: Array, among: Array | None) -> Array:
     return masked(middle, marked > 0, 0.0)
 
 
+def golden_fractions(count: int) -> np.ndarray:
+    """Numbers spread over [0, 1). Steps of the golden ratio match no period of the data."""
+    return np.arange(count) * (5**0.5 - 1) / 2 % 1
+
+
 def spread_out(count: int, size: int) -> np.ndarray:
-    """`count` indices below `size`. Steps of the golden ratio match no period of the data."""
-    return (np.arange(count) * (5**0.5 - 1) / 2 % 1 * size).astype(int)
+    """`count` indices below `size`, at the golden fractions of it."""
+    return (golden_fractions(count) * size).astype(int)
 
 
 def leading_bits(values: Array, bits: int) -> Array:

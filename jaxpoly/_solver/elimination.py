@@ -21,6 +21,7 @@ from jaxpoly._solver.arithmetic import count, epsilon, masked, reciprocal
 from jaxpoly._solver.failures import distinct_nodes
 from jaxpoly._solver.newton import Leja, NewtonBasis, leja_basis
 from jaxpoly._solver.points import Points
+from jaxpoly._solver.products import Terms, kronecker, lower_set
 from jaxpoly._types import Array, abs
 
 # If more than this many powers are left out for each that is kept, elimination starts from the
@@ -52,7 +53,10 @@ def eliminate(powers: tuple[int, ...], points: Points) -> Polynomials:
     if not powers:  # the zero polynomial
         rows, determined = join([0 * leja.in_powers] * 2, axis=1), points.valid[None]
     elif len(left_out) > SPARSE * len(powers):
-        rows, determined = _from_powers(powers, leja.basis, distinct, points)
+        terms, basis = tuple((k,) for k in range(degree + 1)), leja.basis
+        rows, determined = from_monomials(
+            terms, np.array(powers), (basis,), (points.origin,), distinct, points.ridge
+        )
     else:
         rows = join([shared(np.eye(degree + 1), points.origin), leja.in_powers], axis=1)[lowest:]
         determined = distinct[lowest:]
@@ -60,7 +64,7 @@ def eliminate(powers: tuple[int, ...], points: Points) -> Polynomials:
             # Once the points have run out, the ridge acts as data at x = 0.
             nodes = where(leja.nonzero, leja.basis.nodes, -points.origin)
             leja = leja._replace(basis=NewtonBasis(nodes, leja.basis.gains))
-            weights = _weights(distinct, points.ridge**0.5)
+            weights = _weights(distinct, points.ridge**0.5 + 0 * distinct)
             rows, bounds = _under_ridge(rows, leja.basis, points.origin, weights)
             rows, determined = _lu(rows, bounds, weights)
         if left_out:
@@ -72,30 +76,55 @@ def eliminate(powers: tuple[int, ...], points: Points) -> Polynomials:
     return Polynomials(leja, columns, in_newton, in_powers, determined)
 
 
-def _from_powers(
-    powers: tuple[int, ...], basis: NewtonBasis, distinct: Array, points: Points
+def from_monomials(
+    terms: Terms,
+    fitted: np.ndarray,
+    bases: tuple[NewtonBasis, ...],
+    origins: Arrays,
+    distinct: Array,
+    ridge: Array | None,
 ) -> Arrays:
-    """Start from (x / reach)ᵏ, where reach is the largest |x|, so that they stay in range."""
-    xp, size, origin = namespace(points.u), len(distinct), points.origin
-    reach = largest(abs(origin + basis.nodes))
-    reach = reach + (reach == 0) if points.ridge is None else xp.maximum(reach, 1)
-    units = reach ** -shared(np.arange(size), origin)  # of the coefficients in powers
+    """Rows that span some monomials, in one variable or several, and whether each was found.
+
+    Args:
+        terms: the exponents of the monomials that have a coefficient.
+        fitted: the indices of those among them to span.
+        bases, origins: for each variable.
+        distinct: for each Newton polynomial or product, whether it is more than 0 at the data.
+    """
+    products, constant = lower_set(terms), ((0,) * len(bases),)
+    own = [_powers(*pair, ridge is not None) for pair in zip(bases, origins, strict=True)]
+    in_newton, errors, units = zip(*own, strict=True)
+    in_powers, units = shared(np.eye(len(terms)), origins[0]), kronecker(units, constant, terms)[0]
+    rows, bounds = (
+        join([kronecker(tables, terms, products), in_powers], axis=1)[fitted]
+        for tables in (in_newton, errors)
+    )
+    weights = _weights(distinct, 0 * in_powers[0] if ridge is None else ridge**0.5 * units)
+    rows, found = _lu(rows, bounds, weights)
+    in_newton, in_powers = rows[:, : len(products)], rows[:, len(products) :]
+    return join([in_newton, masked(in_powers * units, in_powers != 0, 0.0)], axis=1), found
+
+
+def _powers(basis: NewtonBasis, origin: Array, has_ridge: bool) -> Arrays:
+    """The polynomials (x / reach)ᵏ, where reach is the largest |x|, so that they stay in range.
+
+    Returns their coefficients in the Newton basis, the bounds of those, and the row of reach⁻ᵏ.
+    """
+    size, reach = len(basis.nodes), largest(abs(origin + basis.nodes))
+    reach = namespace(reach).maximum(reach, 1) if has_ridge else reach + (reach == 0)
 
     def step(state: Arrays, _: int) -> tuple[Arrays, Arrays]:
         return _times_x(state, (origin + basis.nodes) / reach, basis.gains * reach), state
 
     one = shared(np.tile(np.eye(1, size)[0], 2), origin)
-    rows, bounds = (stack(a)[np.array(powers)] for a in scan(step, (one, one), size)[1])
-    weights = _weights(distinct, 0 * reach if points.ridge is None else points.ridge**0.5 * units)
-    rows, found = _lu(rows, bounds, weights)
-    in_powers = masked(rows[:, size:] * units, rows[:, size:] != 0, 0.0)
-    return join([rows[:, :size], in_powers], axis=1), found
+    rows, bounds = (stack(a)[:, :size] for a in scan(step, (one, one), size)[1])
+    return rows, bounds, reach ** -shared(np.arange(size)[None], origin)
 
 
 def _weights(distinct: Array, root_ridge: Array) -> Array:
     """The weight in the loss of each entry of a row: 1 for data, and √ridge for a penalty."""
-    of_data = distinct.astype(root_ridge.dtype)
-    return join([of_data, root_ridge + 0 * of_data])
+    return join([distinct.astype(root_ridge.dtype), root_ridge])
 
 
 def _under_ridge(omegas: Array, basis: NewtonBasis, origin: Array, weights: Array) -> Arrays:

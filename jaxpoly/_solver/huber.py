@@ -17,7 +17,7 @@ from jaxpoly._solver.arithmetic import count, epsilon, finfo, masked, median, no
 from jaxpoly._solver.least_squares import Solution
 from jaxpoly._solver.orthonormal import inverse_lengths, orthonormal_values
 from jaxpoly._solver.points import Points, has_free_constant
-from jaxpoly._types import Array, abs
+from jaxpoly._types import Array, Powers, abs
 
 TUNING = 1.345  # the threshold, in standard deviations of the noise
 EFFICIENCY = 0.95  # that this threshold gives on normal noise, against least squares
@@ -47,7 +47,7 @@ class _Data(NamedTuple):
     failed: Array  # whether least squares did, so that there is nothing to iterate on
 
 
-def huber(powers: tuple[int, ...], points: Points, start: Solution) -> tuple[Solution, Array]:
+def huber(powers: Powers, points: Points, start: Solution) -> tuple[Solution, Array]:
     """The robust fit, and a norm to use in place of the residual's in standard errors.
 
     `start` is the least-squares fit. A fit that has not converged is not `ok`.

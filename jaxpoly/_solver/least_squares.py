@@ -13,7 +13,7 @@ from jaxpoly._solver.design import Design, design_matrix, factorise_with_ridge
 from jaxpoly._solver.failures import representable
 from jaxpoly._solver.long_series import short_design
 from jaxpoly._solver.points import Points, Series, is_long, prepare
-from jaxpoly._types import Array, abs
+from jaxpoly._types import Array, Powers, abs
 
 # A column depends on the earlier ones if taking them out leaves it a squared norm below epsilon to
 # this power. In float64 that is a length of 3e-13, of which three digits are still right.
@@ -29,9 +29,14 @@ class Solution(NamedTuple):
     ok: Array
 
 
-def least_squares(powers: tuple[int, ...], points: Points) -> Solution:
-    """Fit the `powers` of x, which are in rising order."""
+def least_squares(powers: Powers, points: Points) -> Solution:
+    """Fit the `powers` of x, which are in order of degree."""
     design = short_design(powers, points) if is_long(points) else design_matrix(powers, points)
+    return project(powers, design, points)
+
+
+def project(powers: Powers, design: Design, points: Points) -> Solution:
+    """Factorise the design, and see which of its terms the points determine."""
     factors = factorise_with_ridge(design, points.ridge)
     # With no powers the fit is the zero polynomial, which needs no data.
     least = epsilon(points.y) ** DEPENDENT_EXPONENT if powers else 0.0
@@ -39,13 +44,13 @@ def least_squares(powers: tuple[int, ...], points: Points) -> Solution:
     return Solution(design, factors, determined, ok=points.valid & determined.all(0))
 
 
-def solve(powers: tuple[int, ...], series: Series) -> tuple[Array, Array]:
+def solve(powers: Powers, series: Series) -> tuple[Array, Array]:
     """Whether the fit succeeded, and its `(degree + 1,)` coefficients in powers of x."""
     solution = least_squares(powers, prepare(series))
     return solution.ok, coefficients(powers, solution)
 
 
-def coefficients(powers: tuple[int, ...], solution: Solution) -> Array:
+def coefficients(powers: Powers, solution: Solution) -> Array:
     """The fit in powers of x, as `(degree + 1,)`.
 
     All are NaN if the fit has failed, and so is any one that overflows or underflows.

@@ -9,9 +9,10 @@ import functools
 import math
 from typing import NamedTuple
 
+import jax
 import numpy as np
 
-from jaxpoly._runtime.loops import Arrays, Stack, for_each, scan, stack
+from jaxpoly._runtime.loops import Arrays, Stack, for_each, scan, select, stack
 from jaxpoly._runtime.ops import (
     dot,
     group_sums,
@@ -26,7 +27,8 @@ from jaxpoly._solver.arithmetic import epsilon, masked, reciprocal, safe_sqrt
 from jaxpoly._solver.least_squares import least_squares
 from jaxpoly._solver.orthonormal import map_orthonormal
 from jaxpoly._solver.points import Points, Series, has_free_constant, prepare
-from jaxpoly._types import Array, abs
+from jaxpoly._solver.variables import as_tuple, for_all, has_constant, per_variable, total_degree
+from jaxpoly._types import Array, Powers, abs
 
 # A leverage within epsilon to this power of 1 is 1: that point alone sets a coefficient.
 ALONE = 0.75
@@ -48,27 +50,33 @@ class Scores(NamedTuple):
     used: Array  # the number of points
 
 
-def scores(powers: tuple[int, ...], series: Series) -> Scores:
-    """Leave each point out in turn, at each degree up to the highest power."""
-    xp, points = namespace(series.x), prepare(series)
+def scores(powers: Powers, least_norm: bool, series: Series) -> Scores:
+    """Leave each point out in turn, at each total degree up to the highest.
+
+    A degree with terms that the points do not determine is valid only with `least_norm`.
+    """
+    xp, points = namespace(series.y), prepare(series)
     design, factors, determined, _ = least_squares(powers, points)
     y = (points.y - design.offset) * points.precision
     height = largest(abs(y))  # divided out, so that squares cannot overflow
     height = height + (height == 0)
     y, z = y / height, factors.z * safe_sqrt(factors.squared_norms) / height
 
-    left_out = functools.partial(_left_out, z)
+    # Each degree is complete at its last term.
+    ends = list({total_degree(term): k for k, term in enumerate(powers)}.values()) or [0]
+    left_out = functools.partial(_left_out, z, ends)
     squares, leverages = map_orthonormal(left_out, design, factors, points, y)
     is_alone = stack(for_each(largest, leverages)) >= 1 - epsilon(y) ** ALONE
-    valid = xp.cumsum(is_alone | ~determined, 0) == 0
-    if powers and powers[0]:  # with no constant, degree 0 is the zero polynomial
+    is_undetermined = (xp.cumsum(~determined, 0) > 0)[np.array(ends)] & (not least_norm)
+    valid = xp.cumsum(is_alone | is_undetermined, 0) == 0
+    if powers and not has_constant(powers):  # with no constant, degree 0 is the zero polynomial
         squares = (y**2, *squares)
         valid = join([xp.ones_like(valid[:1]), valid])
     rounding = epsilon(y) * (SOLVER_ROUNDING + DATA_ROUNDING * abs(design.offset) / height)
     return _compare(points, squares, valid, rounding, (height / points.unit) ** 2)
 
 
-def _left_out(z: Array, q: Array, y: Array) -> tuple[Stack, Stack]:
+def _left_out(z: Array, ends: list[int], q: Array, y: Array) -> tuple[Stack, Stack]:
     """For each degree, the `(points,)` squared left-out residuals and the `(1,)` top leverage."""
     xp, tolerance = namespace(y), epsilon(y) ** ALONE
 
@@ -79,7 +87,7 @@ def _left_out(z: Array, q: Array, y: Array) -> tuple[Stack, Stack]:
         return (residual, leverage), (left_out**2, largest(leverage)[None])
 
     _, (squares, leverages) = scan(step, (y, xp.zeros_like(q[0])), len(z))
-    return squares, leverages
+    return select(squares, ends), select(leverages, ends)
 
 
 def _compare(
@@ -115,25 +123,31 @@ def _compare(
     )
 
 
-def pool_replicates(powers: tuple[int, ...], series: Series) -> Series:
+def pool_replicates(powers: Powers, series: Series) -> Series:
     """A series with one point at each x, and gaps after them, so that an x can be left out whole.
 
     Each has the weighted mean of its replicates as y, and the standard error of that as sigma. A
     typical y is taken out if that changes no residual. The ridge is left for the caller to restore.
     """
-    xp, points = namespace(series.x), prepare(series)
+    xp, points = namespace(series.y), prepare(series)
     offset = largest(masked(points.y, points.precision == 1, -math.inf))
     offset = masked(offset, has_free_constant(powers, points) & (points.used > 0), 0.0)
-    u, y, weight = xp.broadcast_arrays(points.u, points.y - offset, points.precision**2)
-    order = xp.argsort(u, axis=0)
-    u, y, weight = (xp.take_along_axis(a, order, 0) for a in (u, y, weight))
+    y, weight, *keys = xp.broadcast_arrays(
+        points.y - offset, points.precision**2, *as_tuple(points.u)
+    )
+    order = xp.lexsort(keys, axis=0)
+    u, y, weight = jax.tree.map(lambda a: xp.take_along_axis(a, order, 0), (points.u, y, weight))
 
-    is_first = join([xp.ones_like(u[:1], bool), u[1:] != u[:-1]])
+    is_first = join([xp.ones_like(y[:1], bool), ~for_all(lambda u: u[1:] == u[:-1], u)])
     group = xp.cumsum(is_first, 0) - 1
-    u, mass = group_sums(stop_gradient(u) * is_first, group), group_sums(weight, group)
+    u = per_variable(lambda u: group_sums(stop_gradient(u) * is_first, group), u)
+    mass = group_sums(weight, group)
     inverse = reciprocal(mass, mass > 0)
     y = group_sums(weight * y, group) * inverse
     sigma = masked(points.unit * safe_sqrt(inverse), mass > 0, math.inf)
-    if series.x_low is None:
-        return Series(u, y, sigma)
-    return Series(points.origin + xp.zeros_like(u), y, sigma, x_low=u)
+
+    def high_and_low(u: Array, origin: Array, x_low: Array | None) -> tuple[Array, Array | None]:
+        return (u, None) if x_low is None else (origin + xp.zeros_like(u), u)
+
+    x, x_low = per_variable(high_and_low, u, points.origin, series.x_low)
+    return Series(x, y, sigma, x_low=x_low)

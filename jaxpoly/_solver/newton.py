@@ -22,6 +22,27 @@ class NewtonBasis(NamedTuple):
     nodes: Array  # (degree + 1,)
     gains: Array  # (degree + 1,): scale factors. The last node and the last gain are not used.
 
+    def values(self, u: Array, factor: Array) -> Stack:
+        """factor · ωₖ(u), as `(degree + 1, points)`."""
+
+        def step(state: Arrays, k: int) -> tuple[Arrays, Arrays]:
+            return ((u - self.nodes[k]) * state[0] * self.gains[k],), state
+
+        _, (values,) = scan(step, (factor,), len(self.nodes))
+        return values
+
+    def evaluate(self, coef: Array, u: Array) -> Array:
+        """Σₖ coef[k] · ωₖ(u), by Horner's rule. Each `coef[k]` broadcasts against u."""
+        value = coef[-1] + 0 * u
+        for k in reversed(range(len(coef) - 1)):
+            value *= (u - self.nodes[k]) * self.gains[k]  # in place for NumPy, and anew for JAX
+            value += coef[k]
+        return value
+
+    def shifted(self, by: Array) -> NewtonBasis:
+        """The same polynomials, as functions of u − `by`."""
+        return NewtonBasis(self.nodes - by, self.gains)
+
 
 class Leja(NamedTuple):
     """A Newton basis that suits some points. Each array has a row for each ωₖ."""
@@ -79,22 +100,3 @@ def leja_basis(
     # Step k scaled ωₖ, and the basis keeps that factor with the step from ωₖ₋₁.
     basis = NewtonBasis(stack(nodes), roll(stack(gains), -1))
     return Leja(basis, values, stack(in_powers), pivots, stack(nonzero))
-
-
-def basis_values(basis: NewtonBasis, u: Array, factor: Array) -> Stack:
-    """factor · ωₖ(u), as `(degree + 1, points)`."""
-
-    def step(state: Arrays, k: int) -> tuple[Arrays, Arrays]:
-        return ((u - basis.nodes[k]) * state[0] * basis.gains[k],), state
-
-    _, (values,) = scan(step, (factor,), len(basis.nodes))
-    return values
-
-
-def horner(basis: NewtonBasis, coef: Array, u: Array) -> Array:
-    """Σₖ coef[k] · ωₖ(u), by Horner's rule. Each `coef[k]` broadcasts against u."""
-    value = coef[-1] + 0 * u
-    for k in reversed(range(len(coef) - 1)):
-        value *= (u - basis.nodes[k]) * basis.gains[k]  # in place for NumPy, and anew for JAX
-        value += coef[k]
-    return value

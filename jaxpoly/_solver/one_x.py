@@ -13,16 +13,17 @@ from jaxpoly._solver.failures import EXTREME
 from jaxpoly._solver.least_squares import least_squares
 from jaxpoly._solver.orthonormal import orthonormal, orthonormal_values
 from jaxpoly._solver.points import Series, has_free_constant, is_complete, prepare
-from jaxpoly._types import Array
+from jaxpoly._solver.variables import are_fitted
+from jaxpoly._types import Array, Powers
 
 
 @np.errstate(all="ignore")
-def solve_on_one_x(powers: tuple[int, ...], whole: Series, batch: tuple[int, ...]) -> Array | None:
+def solve_on_one_x(powers: Powers, whole: Series, batch: tuple[int, ...]) -> Array | None:
     """The coefficients, or None if the batch needs the general route."""
     if 0 in batch:
         return None
     rows = jax.tree.map(lambda array: as_rows(array, array.ndim - 1, batch), whole)
-    if len(rows.x) > 1 or (rows.sigma is not None and len(rows.sigma) > 1):
+    if any(len(array) > 1 for array in jax.tree.leaves((rows.x, rows.sigma))):
         return None
     first = jax.tree.map(lambda array: array[0], rows)
     if not is_complete(first.x, first.y, first.sigma):
@@ -31,7 +32,7 @@ def solve_on_one_x(powers: tuple[int, ...], whole: Series, batch: tuple[int, ...
     design, factors, _, ok = least_squares(powers, points)
     q = orthonormal_values(design, factors, points)
     in_powers = orthonormal(design, factors).in_powers
-    sizes = np.abs(in_powers[list(powers)]).max(1)
+    sizes = np.abs(in_powers[are_fitted(powers)]).max(1)
     if not (powers and ok and np.all((sizes > 1 / EXTREME) & (sizes < EXTREME))):
         return None
 

@@ -6,13 +6,12 @@ from typing import NamedTuple
 import numpy as np
 
 from jaxpoly._runtime.batch import map_points
-from jaxpoly._runtime.loops import Arrays, scan, stack
+from jaxpoly._runtime.loops import stack
 from jaxpoly._solver.arithmetic import epsilon, reciprocal, safe_sqrt
-from jaxpoly._solver.design import Design
-from jaxpoly._solver.newton import NewtonBasis, basis_values
+from jaxpoly._solver.design import Basis, Design
 from jaxpoly._solver.points import Points, is_long
-from jaxpoly._solver.qr import QR, ZERO_EXPONENT
-from jaxpoly._types import Array, Tree
+from jaxpoly._solver.qr import QR, ZERO_EXPONENT, orthogonalise
+from jaxpoly._types import Array, PerVariable, Tree
 
 
 class Orthonormal(NamedTuple):
@@ -35,17 +34,6 @@ def orthonormal(design: Design, factors: QR) -> Orthonormal:
     return Orthonormal(in_newton, in_powers, factors.z * safe_sqrt(factors.squared_norms))
 
 
-def orthogonalise(r: Array, columns: Array) -> Array:
-    """Do to any `(terms, n)` columns what took A to Q, which is to multiply them by (I + r)⁻¹."""
-
-    def step(state: Arrays, k: int) -> tuple[Arrays, Arrays]:
-        (columns,) = state
-        return (columns - r[k][:, None] * columns[k],), ()
-
-    (columns,), _ = scan(step, (columns,), len(r) - 1)
-    return columns
-
-
 def inverse_lengths(factors: QR) -> Array:
     """1 / ‖qₖ‖, or 0 for a column that depends on those before it."""
     squares = factors.squared_norms
@@ -62,16 +50,16 @@ def map_orthonormal(
 ) -> Tree:
     """`function(orthonormal_values, *more)`. A long series goes through it a tile at a time."""
     if not is_long(points):
-        q = stack(factors.q)[:, : len(points.u)] * inverse_lengths(factors)[:, None]
+        q = stack(factors.q)[:, : len(points.y)] * inverse_lengths(factors)[:, None]
         return function(q, *more)
     in_newton = orthonormal(design, factors).in_newton
 
-    def on_tile(u: Array, precision: Array, *more: Array) -> Tree:
+    def on_tile(u: PerVariable, precision: Array, *more: Array) -> Tree:
         return function(values_at(design.basis, in_newton, u, precision), *more)
 
-    return map_points(on_tile, points.u, points.precision, *more)
+    return map_points(on_tile, points.u, points.precision, *more, terms=len(in_newton))
 
 
-def values_at(basis: NewtonBasis, in_newton: Array, u: Array, factor: Array) -> np.ndarray:
+def values_at(basis: Basis, in_newton: Array, u: PerVariable, factor: Array) -> np.ndarray:
     """factor · qₖ(u) for one NumPy series, as `(terms, points)`. It is one matrix product."""
-    return np.dot(in_newton.T, stack(basis_values(basis, u, factor)))
+    return np.dot(in_newton.T, stack(basis.values(u, factor)))

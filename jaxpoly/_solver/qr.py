@@ -8,7 +8,8 @@ column k. Å. Björck (1996), Numerical Methods for Least Squares Problems, sect
 from typing import NamedTuple
 
 from jaxpoly._runtime.loops import Arrays, Stack, dots, for_each, peel, scan, stack, upper_triangle
-from jaxpoly._solver.arithmetic import epsilon, reciprocal
+from jaxpoly._runtime.ops import shared, stop_gradient, total
+from jaxpoly._solver.arithmetic import epsilon, identity, reciprocal
 from jaxpoly._types import Array
 
 # A column whose squared norm is below epsilon to this power is taken for zeros, and not divided by.
@@ -26,7 +27,9 @@ class QR(NamedTuple):
     residual: Array  # (rows,), orthogonal to every qₖ
 
 
-def factorise(columns: Stack, y: Array, weights: Array | None = None) -> QR:
+def factorise(
+    columns: Stack, y: Array, weights: Array | None = None, rounding: Array | None = None
+) -> QR:
     """Take each column in turn out of the later ones, and out of y.
 
     For k = 0, 1, …: qₖ is what is left of column k. Each later column aⱼ loses r[k, j] · qₖ, where
@@ -36,8 +39,9 @@ def factorise(columns: Stack, y: Array, weights: Array | None = None) -> QR:
         columns: `(terms, rows)`, the matrix A. Its largest entries should be about 1.
         y: `(rows,)`.
         weights: `(rows,)`, of the inner product ⟨a, b⟩ = Σ weights · a · b.
+        rounding: the squared norm of a column's rounding errors. A qₖ within it is not taken out.
     """
-    negligible = epsilon(y) ** ZERO_EXPONENT
+    negligible = epsilon(y) ** ZERO_EXPONENT if rounding is None else rounding
 
     def step(state: tuple, k: int) -> tuple[tuple, tuple]:
         residual, remaining = state
@@ -65,3 +69,26 @@ def back_substitute(r: Array, z: Array) -> Array:
 
     (c,), _ = scan(step, (z,), len(z) - 1)
     return c
+
+
+def orthogonalise(r: Array, columns: Array) -> Array:
+    """Do to any `(terms, n)` columns what took A to Q, which is to multiply them by (I + r)⁻¹."""
+
+    def step(state: Arrays, k: int) -> tuple[Arrays, Arrays]:
+        (columns,) = state
+        return (columns - r[k][:, None] * columns[k],), ()
+
+    (columns,), _ = scan(step, (columns,), len(r) - 1)
+    return columns
+
+
+def without_dependent(factors: QR, rounding: Array) -> QR:
+    """Give a norm and a z of 0 to each qₖ that is only rounding, as where columns are collinear.
+
+    qₖ = Σⱼ w[k, j] aⱼ, so its rounding errors have the squared norm `rounding` · Σⱼ w[k, j]².
+    """
+    w = orthogonalise(stop_gradient(factors.r), shared(identity(len(factors.z)), rounding))
+    independent = factors.squared_norms > rounding * total(w * w, axis=1)
+    return factors._replace(
+        squared_norms=factors.squared_norms * independent, z=factors.z * independent
+    )

@@ -5,10 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from jaxpoly._runtime.ops import namespace, stop_gradient, take
-from jaxpoly._solver.arithmetic import masked, norm, reciprocal, spread_out
-from jaxpoly._solver.points import Points, is_long
-from jaxpoly._types import Array
+from jaxpoly._runtime.ops import join, namespace, shared, stop_gradient
+from jaxpoly._solver.arithmetic import golden_fractions, masked, norm, reciprocal, spread_out
+from jaxpoly._solver.points import Points
+from jaxpoly._solver.variables import is_several
+from jaxpoly._types import Array, PerVariable
 
 MOST_KEPT = 128  # points, which is enough to show a trend and keeps a fit small
 BINS = 16
@@ -35,22 +36,32 @@ class Profile(NamedTuple):
     values: np.ndarray
 
 
-def sample_sigmas(points: Points, origin: Array) -> Sigmas:
-    """What a fit keeps of its sigmas."""
-    xp, present = namespace(points.u), points.present
-    u, values = points.u - (origin - points.origin), stop_gradient(points.precision)
+def sample_sigmas(points: Points, origin: PerVariable) -> Sigmas:
+    """What a fit keeps of its sigmas. In several variables, that is only their root mean square."""
+    xp, present, values = namespace(points.y), points.present, stop_gradient(points.precision)
     values = reciprocal(values, values > 0)
-    typical = norm(values) / xp.maximum(points.used, 1).astype(u.dtype) ** 0.5
-    if is_long(points) and present is not None and present.any():  # it may be mostly gaps
-        u, values, present = u[present], values[present], None
+    typical = norm(values) / xp.maximum(points.used, 1).astype(values.dtype) ** 0.5
+    if is_several(origin):
+        return Sigmas(0 * typical[None], typical[None], typical)
+    u = stop_gradient(points.u - (origin - points.origin))
     if len(u) > MOST_KEPT:
-        places = spread_out(MOST_KEPT - 2, len(u))
-        ends = masked(u, present, math.inf).argmin(0), masked(u, present, -math.inf).argmax(0)
-        u, values = (
-            xp.concatenate([a[places], xp.stack([take(a, end) for end in ends])])
-            for a in xp.broadcast_arrays(u, values)
-        )
-    return Sigmas(stop_gradient(u), values, typical)
+        u, values = xp.broadcast_arrays(u, values)
+        places = _places_to_keep(u, present, points.used)
+        u, values = (xp.take_along_axis(a, places, 0) for a in (u, values))
+    return Sigmas(u, values, typical)
+
+
+def _places_to_keep(u: Array, present: Array | None, used: Array) -> Array:
+    """The indices of `MOST_KEPT` points. Gaps do not change which points those are."""
+    xp = namespace(u)
+    ends = masked(u, present, math.inf).argmin(0), masked(u, present, -math.inf).argmax(0)
+    if present is None:
+        places = spread_out(MOST_KEPT - 2, len(u)).reshape(-1, *[1] * (u.ndim - 1))
+        return join([xp.asarray(places), xp.stack(ends)])
+    gaps_last = xp.argsort(~present, axis=0, stable=True)
+    ranks = (shared(golden_fractions(MOST_KEPT - 2), u[0]) * used.astype(u.dtype)).astype(int)
+    sampled = join([xp.take_along_axis(gaps_last, ranks, 0), xp.stack(ends)])
+    return xp.where(used > MOST_KEPT, sampled, gaps_last[:MOST_KEPT])
 
 
 def profile(sigmas: Sigmas) -> Profile:

@@ -1,13 +1,14 @@
 """Write one NumPy fit down, with enough digits to reproduce its curve."""
 
 import math
-from typing import NamedTuple, Protocol
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 from numpy.polynomial import Polynomial
 
 from jaxpoly._text.numbers import exactly, near_one, significant
-from jaxpoly._types import Array
+from jaxpoly._types import Array, Powers
 
 FAITHFUL = 1e-7  # of the curve's height, between the printed curve and the fitted one
 FAITHFUL_IN_NUMPY = 1e-8
@@ -27,7 +28,9 @@ class Fitted(Protocol):
     @property
     def stderr(self) -> Array: ...
     @property
-    def powers(self) -> tuple[int, ...]: ...
+    def powers(self) -> Powers: ...
+    @property
+    def variables(self) -> tuple[str, ...]: ...
     @property
     def domain(self) -> Array: ...
     @property
@@ -40,69 +43,110 @@ class Fitted(Protocol):
     def chi2(self) -> Array: ...
     @property
     def robust(self) -> bool: ...
-    def __call__(self, x: Array) -> Array: ...
-    def in_powers_of(self, origin: float, unit: float) -> tuple[Array, Array]: ...
+    def __call__(self, x: Any) -> Array: ...
+    def in_powers_of(self, origin: Any, unit: Any) -> tuple[Array, Array]: ...
     def _nodes(self) -> Array: ...
 
 
 class Equation(NamedTuple):
-    """The fit in powers of (x − origin) / unit."""
+    """The fit in powers of (x − origin) / unit. Several variables have those two for each."""
 
-    origin: float
-    unit: float
+    origin: Any
+    unit: Any
     coef: list[str]
     stderr: Array
     faithful: bool = True  # whether these coefficients reproduce the curve
 
 
 def equation(fit: Fitted) -> Equation:
-    """The shortest faithful form: in powers of x if they serve, and otherwise centred."""
+    """The shortest faithful form of a fit in one variable."""
     x, curve = _curve(fit)
-    tolerance = _tolerance(fit, curve, FAITHFUL)
+    tolerance, (origin, unit) = _tolerance(fit, curve, FAITHFUL), centring(x[0], x[-1])
 
-    def shortest(coef: Array, variable: np.ndarray, most: int) -> list[str] | None:
+    def follows(coef: np.ndarray, is_centred: bool) -> bool:
+        return _follows(coef, (x - origin) / unit if is_centred else x, curve, tolerance)
+
+    near_zero = np.abs(x).max() <= 2 * np.ptp(x)
+    return shortest_form(fit, follows, near_zero, origin, unit)
+
+
+def shortest_form(
+    fit: Fitted,
+    follows: Callable[[np.ndarray, bool], bool],
+    near_zero: bool,
+    origin: Any,
+    unit: Any,
+) -> Equation:
+    """In powers of x if they serve, and otherwise of (x − origin) / unit.
+
+    `follows(coef, is_centred)` says whether some coefficients reproduce the fit. If the data are
+    `near_zero`, centring would gain little.
+    """
+
+    def shortest(coef: Array, is_centred: bool, most: int) -> list[str] | None:
         for digits in range(FEWEST_DIGITS, most + 1):
             texts = [significant(c, digits) for c in coef.tolist()]
-            if _follows(np.array(texts, float), variable, curve, tolerance):
+            if follows(np.array(texts, float), is_centred):
                 return texts
         return None
 
-    near_zero = np.abs(x).max() <= 2 * np.ptp(x)  # centring would gain little
-    if texts := shortest(fit.coef, x, ALL_DIGITS if near_zero else MOST_DIGITS):
-        return Equation(0.0, 1.0, texts, fit.stderr)
-    exponent = math.floor(math.log10(_half_range(x)))
-    origin, unit = round(float(x[0] / 2 + x[-1] / 2), -exponent), 10.0**exponent
-    coef, stderr = fit.in_powers_of(origin, unit)
-    texts = shortest(coef, (x - origin) / unit, ALL_DIGITS)
-    if not texts and (plain := shortest(fit.coef, x, ALL_DIGITS)):
-        return Equation(0.0, 1.0, plain, fit.stderr)
+    as_it_is = abs(0 * origin), unit**0
+    if texts := shortest(fit.coef, False, ALL_DIGITS if near_zero else MOST_DIGITS):
+        return Equation(*as_it_is, texts, fit.stderr)
+    named = (dict(zip(fit.variables, a, strict=True)) if np.ndim(a) else a for a in (origin, unit))
+    coef, stderr = fit.in_powers_of(*named)
+    texts = shortest(coef, True, ALL_DIGITS)
+    if not texts and (plain := shortest(fit.coef, False, ALL_DIGITS)):
+        return Equation(*as_it_is, plain, fit.stderr)
     in_full = [significant(c, ALL_DIGITS) for c in coef.tolist()]
     return Equation(origin, unit, texts or in_full, stderr, faithful=texts is not None)
 
 
-def describe(fit: Fitted, x_name: str = "x", y_name: str = "y", goodness: bool = True) -> str:
-    """The equation, each coefficient with its standard error, and how well it fits."""
-    origin, unit, texts, stderr, faithful = equation(fit)
-    centred = (origin, unit) != (0, 1)
+def centring(least: float, greatest: float) -> tuple[float, float]:
+    """A round origin near the middle of a range, and a power of ten for a unit."""
+    exponent = math.floor(math.log10(_half_range(np.array([least, greatest]))))
+    return round(float(least / 2 + greatest / 2), -exponent), 10.0**exponent
+
+
+def term_name(names: Sequence[str], exponents: Sequence[int]) -> str:
+    """Such as "1", "p" or "p^2 T"."""
+    factors = zip(names, exponents, strict=True)
+    return " ".join(name if k == 1 else f"{name}^{k}" for name, k in factors if k) or "1"
+
+
+def definition(symbol: str, meaning: str, origin: float, unit: float) -> str:
+    """Such as "where u = (x - 2020) / 10"."""
+    if (origin, unit) == (0, 1):
+        return f"where {symbol} = {meaning}"
+    shifted = f"({meaning} {'-' if origin >= 0 else '+'} {significant(abs(origin), 16)})"
+    return f"where {symbol} = {shifted}" + ("" if unit == 1 else f" / {exactly(unit)}")
+
+
+def describe(fit: Fitted, powers: tuple[int, ...], x_name: str, y_name: str) -> list[str]:
+    """The lines that give a fit of these powers in one variable."""
+    found = equation(fit)
+    centred = (found.origin, found.unit) != (0, 1)
     symbol = "u" if centred else "x"
-    powers = ["", symbol, *(f"{symbol}^{k}" for k in range(2, len(texts)))]
-    used = range(len(texts)) if centred else fit.powers or (0,)
-    terms = " + ".join(f"{texts[k]} {powers[k]}".strip() for k in used).replace("+ -", "- ")
-    lines = [f"{y_name} = {terms}"]
-    if not faithful:
-        lines = [
+    used = range(len(found.coef)) if centred else powers or (0,)
+    is_renamed = centred or (x_name != "x" and len(found.coef) > 1)
+    where = [definition(symbol, x_name, found.origin, found.unit)] if is_renamed else []
+    return written_out(found, {k: term_name([symbol], [k]) for k in used}, y_name, where)
+
+
+def written_out(found: Equation, terms: dict[int, str], y_name: str, where: list[str]) -> list[str]:
+    """The equation, and each coefficient with its error. `terms` names them by their index."""
+    texts = found.coef
+    products = (texts[k] if name == "1" else f"{texts[k]} {name}" for k, name in terms.items())
+    lines = [f"{y_name} = {' + '.join(products).replace('+ -', '- ')}", *where]
+    if not found.faithful:
+        lines[0] = (
             f"{y_name} has no equation: its terms cancel too far to add up. Use the fit itself"
-        ]
-    if centred:
-        shifted = f"({x_name} {'-' if origin >= 0 else '+'} {significant(abs(origin), 16)})"
-        lines.append(f"where u = {shifted}" + ("" if unit == 1 else f" / {exactly(unit)}"))
-    elif x_name != "x" and len(texts) > 1:
-        lines.append(f"where x = {x_name}")
-    left, right = len(powers[-1]), max(map(len, texts))
-    for k in used:
-        error = "" if math.isnan(stderr[k]) else f" ± {significant(float(stderr[k]))}"
-        lines.append(f"  {powers[k] or '1':<{left}}  {texts[k]:>{right}}{error}")
-    return "\n".join(lines + _goodness(fit) if goodness else lines)
+        )
+    left, right = max(map(len, terms.values())), max(map(len, texts))
+    for k, name in terms.items():
+        error = "" if math.isnan(found.stderr[k]) else f" ± {significant(float(found.stderr[k]))}"
+        lines.append(f"  {name:<{left}}  {texts[k]:>{right}}{error}")
+    return lines
 
 
 def as_polynomial(fit: Fitted) -> Polynomial:
@@ -124,7 +168,8 @@ def as_polynomial(fit: Fitted) -> Polynomial:
     )
 
 
-def _goodness(fit: Fitted) -> list[str]:
+def goodness(fit: Fitted) -> list[str]:
+    """The lines that say how well it fits."""
     scatter = "no degree of freedom is left to estimate the scatter"
     if not math.isnan(fit.residual_sd):
         name = "robust residual sd" if fit.robust else "residual sd"

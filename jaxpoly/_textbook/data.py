@@ -39,13 +39,13 @@ def checked(
     )
     with rules(xp):
         sigmas = checks.deviations(xp, sigmas)
-    batch = checks.series_shape(xs, ys, sigmas)
+    batch = checks.series_shape({"x": xs, "y": ys}, sigmas)
     check_coef(coefs, batch)
     if xp is np and is_complete(xs, ys, sigmas):
         return xp, coefs, Data(xs, ys, 1 / sigmas, ridges), rate
     if not batch and all(map(is_concrete, (xs, ys, sigmas))):
         seen = np.broadcast_arrays(*map(on_host, (xs, ys, sigmas)))
-        checks.check_values(*seen, is_not_gap(*seen))  # type: ignore[call-arg]
+        checks.check_values({"x": seen[0], "y": seen[1]}, seen[2], is_not_gap(*seen))
     return xp, coefs, call(xp, _with_zeros_at_gaps, (), xs, ys, sigmas, ridges), rate
 
 

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 import jaxpoly as jp
+from jaxpoly._fitting.problem import problem_of
 from jaxpoly._fitting.selection import Comparison, compare_degrees
 
 USUAL_MAX_DEGREE = 10
@@ -46,7 +47,7 @@ class Model(NamedTuple):
         if most is None:
             most = max(_count_distinct(points.x, USUAL_MAX_DEGREE + 2) - 2, 0)
         comparison = compare_degrees(
-            points.x, points.y, most, sigma=points.sigma, intercept=self.intercept
+            problem_of(points.x, points.y, most, sigma=points.sigma, intercept=self.intercept)
         )
         return Choice(int(comparison.validation.best), comparison)
 

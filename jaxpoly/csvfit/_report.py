@@ -7,7 +7,6 @@ lazy from tabulate import tabulate
 
 from jaxpoly._fitting.selection import Comparison
 from jaxpoly._solver.leave_one_out import Scores
-from jaxpoly._text.equation import describe
 from jaxpoly._text.numbers import between, exactly, significant, with_error
 from jaxpoly._types import Array
 from jaxpoly.csvfit._analysis import Analysis, Inversion
@@ -21,7 +20,7 @@ def as_text(analysis: Analysis) -> str:
     parts = [f"{table.names[1]} against {x_name(analysis)}{weighted}\n{_account(analysis)}"]
     if analysis.comparison:
         parts += [_degrees(analysis.comparison), _why(analysis, analysis.comparison)]
-    parts.append(describe(fit, x_name(analysis), table.names[1]))
+    parts.append(fit._describe([x_name(analysis)], table.names[1]))
     if len(analysis.outliers):
         parts.append(_outliers(analysis))
     if analysis.lack_of_fit is not None:

@@ -9,8 +9,8 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 from numpy.typing import ArrayLike
 
-from jaxpoly._fitting.evaluation import as_x
 from jaxpoly._fitting.fitted import Fit
+from jaxpoly._fitting.predictors import as_x
 from jaxpoly._fitting.selection import CrossValidation
 from jaxpoly._runtime.arrays import as_array, on_host
 from jaxpoly._runtime.dates import dates_after
@@ -101,7 +101,7 @@ def _as_data(result: Fit, x: ArrayLike, y: ArrayLike, sigma: ArrayLike | None) -
     if np.ndim(result.ok):
         raise ValueError("a plot shows one fit: pick it out of the batch with fit[index]")
     _, named = aligned(-1, x=x, y=y, sigma=sigma)
-    xs = on_host(as_x(named["x"], result._settings).values).astype(float)
+    xs = on_host(as_x(named["x"], result._settings.variables[0]).values).astype(float)
     ys = on_host(as_array("y", named["y"])).astype(float)
     sigmas = None if sigma is None else on_host(as_array("sigma", named["sigma"]))
     sigma_fits = sigmas is None or sigmas.shape in ((), xs.shape)
@@ -121,7 +121,7 @@ def _residuals(result: Fit, data: _Data) -> _Data:
 
 def _draw_curve(axes: Axes, result: Fit, x: np.ndarray) -> None:
     """The bands are opaque and lie under the data, since EPS has no transparency."""
-    least, greatest = as_x(np.array([x.min(), x.max()]), result._settings).values
+    least, greatest = as_x(np.array([x.min(), x.max()]), result._settings.variables[0]).values
     grid = np.linspace(float(least), float(greatest), CURVE_POINTS)
     grid = grid if result.epoch is None else dates_after(result.epoch, grid)
     axes.plot(grid, result(grid), color=RED, lw=2.5, label=f"fit, degree {result.degree}", zorder=3)

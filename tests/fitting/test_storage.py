@@ -75,8 +75,8 @@ def test_a_cut_damaged_foreign_or_newer_file_gets_one_clear_error(tmp_path):
         np.savez(path, **arrays | change)
         with pytest.raises(ValueError, match="not a saved"):
             jp.load(path)
-    np.savez(path, header=json.dumps({"format": "jaxpoly.Fit", "version": 2}))
-    with pytest.raises(ValueError, match="version 2.*upgrade"):
+    np.savez(path, header=json.dumps({"format": "jaxpoly.Fit", "version": 3}))
+    with pytest.raises(ValueError, match="version 3.*upgrade"):
         jp.load(path)
 
 

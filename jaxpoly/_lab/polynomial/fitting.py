@@ -16,7 +16,6 @@ from jaxpoly._runtime import ops
 from jaxpoly._runtime.layout import barrier, batch_last, stack, sums
 from jaxpoly._runtime.ops import matvec, shared, total
 from jaxpoly._solver.design import design_matrix
-from jaxpoly._solver.newton import basis_values
 from jaxpoly._solver.points import Series, prepare
 from jaxpoly._types import Array
 
@@ -141,7 +140,7 @@ def _by_cholesky_qr(method: Method, problem: Problem, x: Array, y: Array) -> Fit
     penalty = 0 * gram if ridge is None else ridge * _matmul(in_powers, in_powers.swapaxes(0, 1))
     to_q = _inverse_cholesky(gram + penalty)
     basis = basis._replace(nodes=basis.nodes - problem.origin)
-    q = _matmul(to_q, basis_values(basis, problem.nodes, jnp.ones_like(problem.nodes))[lowest:])
+    q = _matmul(to_q, basis.values(problem.nodes, jnp.ones_like(problem.nodes))[lowest:])
 
     z = matvec(to_q, matvec(columns, y))
     coef = matvec(to_q.swapaxes(0, 1), z)

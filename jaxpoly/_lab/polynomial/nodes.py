@@ -13,7 +13,7 @@ import numpy as np
 from jaxpoly._lab.polynomial.projection import PIECE
 from jaxpoly._lab.quadrature import Rule
 from jaxpoly._runtime.threads import slices
-from jaxpoly._solver.newton import NewtonBasis, basis_values, leja_basis
+from jaxpoly._solver.newton import NewtonBasis, leja_basis
 
 
 class Nodes(NamedTuple):
@@ -47,4 +47,4 @@ def nodes_for(rule: Rule, degree: int) -> Nodes:
 
 
 def _values(basis: NewtonBasis, x: np.ndarray) -> np.ndarray:
-    return np.array(basis_values(basis, x, np.ones(len(x))))
+    return np.array(basis.values(x, np.ones(len(x))))
