@@ -12,7 +12,7 @@ LAYERS = [
     "_runtime",
     "_solver",
     "_textbook _fitting",
-    "_lab learners",
+    "_lab learners sklearn",
     "plot _tables",
     "_command",
     "biasvar csvfit",

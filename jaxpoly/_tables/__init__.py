@@ -9,6 +9,7 @@
     body     which rows are data, and an account of the others; it checks `widths`, and the
              `totals` and other `summaries`
     numbers  a column of `cells` as numbers, or else `dates`; `markers` knows those such as -999
+    labels   a column that names each row's group
 
 Only the layout is worked out row by row. Whole columns are Arrow's work, in a file of any length.
 """

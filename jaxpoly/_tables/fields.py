@@ -2,7 +2,8 @@
 
 import re
 import unicodedata
-from typing import NamedTuple
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow.compute as pc
@@ -30,6 +31,22 @@ class Field(NamedTuple):
             joined = pc.binary_join_element_wise(cells, *more, arrow.strings([" "])[0])
             cells = pc.utf8_trim_whitespace(joined)
         return Column(self.name, rows.lines, cells)
+
+
+class Wanted(NamedTuple):
+    """The columns in each role: by name as the user gave them, or as the `Field`s found."""
+
+    x: Sequence[Any] = ()
+    y: Any = None
+    sigma: Any = None
+    by: Any = None
+
+    def given(self) -> list:
+        return [column for column in (*self.x, *self[1:]) if column is not None]
+
+    def map(self, function: Callable) -> Wanted:
+        others = (None if column is None else function(column) for column in self[1:])
+        return Wanted([function(column) for column in self.x], *others)
 
 
 def list_fields(shape: Shape, names: Labels | None, block: list[Labels]) -> list[Field]:
@@ -66,10 +83,8 @@ def search(fields: list[Field], wanted: str) -> list[Field]:
     return []
 
 
-def choose_fields(
-    fields: list[Field], shape: Shape, first_rows: Rows, wanted: list[str | None]
-) -> list[Field]:
-    """The columns for x, y and sigma. If x or y is not named, only as many others may be left."""
+def choose_fields(fields: list[Field], shape: Shape, first_rows: Rows, wanted: Wanted) -> Wanted:
+    """The column for each role. If x or y is not named, only as many others may be left."""
     choices = [field for field in fields if field.is_named]
     if len(choices) < 2:
         choices = [field for field in fields if np.isin(field.positions, shape.filled).any()]
@@ -79,13 +94,16 @@ def choose_fields(
             f"a fit needs two columns, and the file has one: {listing}. "
             "If it has more, give its --separator"
         )
-    found = [None if name is None else _find(fields, name, first_rows, listing) for name in wanted]
-    spare = [field for field in choices if field not in found]
-    unnamed = found[:2].count(None)
+    found = wanted.map(lambda name: _find(fields, name, first_rows, listing))
+    spare = [field for field in choices if field not in found.given()]
+    unnamed = (not found.x) + (found.y is None)
     if unnamed and len(spare) != unnamed:
         raise ValueError(f"choose the columns with --x and --y, from: {listing}")
-    found[:2] = [field or spare.pop(0) for field in found[:2]]
-    return [field for field in found if field]
+    found = found._replace(x=found.x or [spare.pop(0)], y=found.y or spare.pop(0))
+    for k, field in enumerate(found.x):
+        if field.name in [other.name for other in found.x[:k]]:
+            raise ValueError(f"--x names {field.name!r} twice: each variable needs its own name")
+    return found
 
 
 def _find(fields: list[Field], wanted: str, first_rows: Rows, listing: str) -> Field:

@@ -18,8 +18,10 @@ def residual_correlation(points: Points, fit: jp.Fit) -> float | None:
     """The correlation between neighbours in x, if it is clearly positive.
 
     This is the test of Durbin and Watson (1950), "Testing for serial correlation in least squares
-    regression. I", Biometrika 37, with a normal approximation.
+    regression. I", Biometrika 37, with a normal approximation. Several variables have no order.
     """
+    if points.variables:
+        return None
     rows, unknowns = len(points.x), len(points.x) - float(fit.dof)
     residuals = points.residuals(fit)[_in_order_of_x(points.x)]
     size = np.abs(residuals).max()

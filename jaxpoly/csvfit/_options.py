@@ -8,10 +8,11 @@ from typing import Literal
 
 from jaxpoly._command import Parser, output_path
 from jaxpoly._runtime.checks import MAX_DEGREE, whole_number
+from jaxpoly._tables.fields import Wanted
 from jaxpoly._tables.options import DATE_ORDERS, Options
 
 DESCRIPTION = """\
-Fit a polynomial to two columns of a table. The degree is chosen by leave-one-out cross-validation:
+Fit a polynomial to columns of a table. The degree is chosen by leave-one-out cross-validation:
 the lowest that predicts as well as the best, to within the standard error of their difference."""
 
 EXAMPLES = """\
@@ -19,6 +20,8 @@ examples:
   %(prog)s examples/thermistor.csv --predict 37 --plot fit.png
   %(prog)s examples/thermistor.csv --invert 1.5 --save thermistor.npz
   %(prog)s cars.csv --x horsepower --y mpg --degree 2 --robust --json
+  %(prog)s sensor.csv --x p --x T --y counts --predict p=2.5,T=25
+  %(prog)s growth.csv --x day --y height --by plant --degree 2
   %(prog)s co2.txt --x 3 --y 4 --missing -99.99"""
 
 SEPARATORS = {"comma": ",", "semicolon": ";", "tab": "\t", "\\t": "\t", "space": " "}
@@ -50,10 +53,11 @@ def parse(argv: list[str]) -> argparse.Namespace:
     _add_results(parser)
     _add_reading(parser)
     args = parser.parse_args(argv)
-    for name, degree in ("--degree", args.degree), ("--max-degree", args.max_degree):
-        whole_number(name, degree or 0, 0, MAX_DEGREE)
-    for power in args.powers:
-        whole_number("--powers", power, 0, MAX_DEGREE)
+    whole_number("--max-degree", args.max_degree or 0, 0, MAX_DEGREE)
+    for name, powers in ("--degree", args.degree or []), ("--powers", args.powers):
+        for power in powers:
+            whole_number(name, power, 0, MAX_DEGREE)
+    _check_variables(args)
     if 0 in args.powers and not args.intercept:
         raise ValueError(
             "power 0 is the intercept: leave it out of --powers, or drop --no-intercept"
@@ -68,6 +72,22 @@ def parse(argv: list[str]) -> argparse.Namespace:
     if args.plot and args.save and args.plot.resolve() == args.save.resolve():
         raise ValueError("--plot and --save name the same file")
     return args
+
+
+def _check_variables(args: argparse.Namespace) -> None:
+    count = max(len(args.x), 1)
+    if args.degree and len(args.degree) not in (1, count):
+        raise ValueError(f"--degree has {len(args.degree)} numbers: give one, or one for each --x")
+    if count > 1 and args.powers:
+        raise ValueError("--powers is for one --x: give each its own degree, as in --degree 3,1")
+    if count > 1 and args.invert:
+        raise ValueError(
+            "--invert is for one --x: --save the fit, and in Python call fit.at(...).invert(y)"
+        )
+
+
+def wanted_columns(args: argparse.Namespace) -> Wanted:
+    return Wanted(args.x, args.y, args.sigma, args.by)
 
 
 def reading_options(args: argparse.Namespace) -> Options:
@@ -87,10 +107,18 @@ def reading_options(args: argparse.Namespace) -> Options:
 
 def _add_columns(parser: Parser) -> None:
     add = parser.add_argument_group("the columns").add_argument
+    text = "a name, a number from 1, or two as in Date+Time (default: the first of two)"
+    add(
+        "--x",
+        action="append",
+        default=[],
+        metavar="COLUMN",
+        help=f"{text}; again for each variable",
+    )
     for name, text in (
-        ("--x", "a name, a number from 1, or two as in Date+Time (default: the first of two)"),
         ("--y", "likewise (default: the second of two)"),
         ("--sigma", "the error bar of each y"),
+        ("--by", "labels of groups, each of which gets its own fit"),
     ):
         add(name, action=_Once, metavar="COLUMN", help=text)
 
@@ -98,14 +126,15 @@ def _add_columns(parser: Parser) -> None:
 def _add_model(parser: Parser) -> None:
     group = parser.add_argument_group("the fit")
     add, either = group.add_argument, group.add_mutually_exclusive_group().add_argument
-    for name, text in (
-        ("--degree", "fit this degree, without cross-validation"),
-        ("--max-degree", "the highest to try (default: up to 10)"),
-    ):
-        either(name, action=_Once, type=int, metavar="N", help=text)
+    text = "fit this degree, without cross-validation; or one for each --x, as in 3,1"
+    either("--degree", action=_Once, type=_degrees, metavar="N", help=text)
+    text = "the highest to try (default: up to 10)"
+    either("--max-degree", action=_Once, type=int, metavar="N", help=text)
     text = "fit these powers of x alone, as in 0 1 3"
     either("--powers", action="extend", nargs="+", default=[], type=int, metavar="P", help=text)
     add("--no-intercept", dest="intercept", action="store_false", help="fit through the origin")
+    text = "fit no term that has more than one variable"
+    add("--no-interactions", dest="interactions", action="store_false", help=text)
     add("--robust", action="store_true", help="give outliers less weight (Huber's estimate)")
     text = "take --sigma as the true size of the noise; by default only its ratios count"
     add("--absolute-sigma", action="store_true", help=text)
@@ -114,7 +143,7 @@ def _add_model(parser: Parser) -> None:
 def _add_results(parser: Parser) -> None:
     add = parser.add_argument
     for name, metavar, text in (
-        ("--predict", "X", "the y at each, with its 95%% prediction interval"),
+        ("--predict", "X", "the y at each, with its 95%% prediction interval; 2.5,25 for two --x"),
         ("--invert", "Y", "the x at which each would be measured, with its 95%% interval"),
     ):
         add(name, action="extend", nargs="+", default=[], metavar=metavar, help=text)
@@ -142,6 +171,13 @@ def _add_reading(parser: Parser) -> None:
     add("--strip", type=_strip, default="", metavar="CHARS", help=text)
     add("--encoding", metavar="NAME", help="such as cp932 or cp1251")
     add("--sheet", action=_Once, metavar="NAME", help="of a workbook")
+
+
+def _degrees(text: str) -> list[int]:
+    try:
+        return [int(part) for part in text.split(",")]
+    except ValueError:
+        raise argparse.ArgumentTypeError(f"invalid int value: {text!r}") from None
 
 
 def _header(text: str) -> int | Literal["none"]:

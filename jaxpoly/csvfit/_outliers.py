@@ -15,8 +15,9 @@ import numpy as np
 import scipy
 
 import jaxpoly as jp
+from jaxpoly._fitting.terms import USUAL_MAX_DEGREE, Degree
 from jaxpoly._text.numbers import last_digit
-from jaxpoly.csvfit._model import USUAL_MAX_DEGREE, Model, Points
+from jaxpoly.csvfit._model import Model, Points
 
 FALSE_ALARMS = 0.005  # of files with normal noise; choosing the degree from the data adds to it
 SEARCHED_ROWS = 1000  # they fix the curve and the scatter well enough to judge all the others
@@ -44,7 +45,7 @@ class _Trial(NamedTuple):
 class _Search(NamedTuple):
     points: Points  # in order of x
     model: Model
-    terms: int | list[int]
+    terms: Degree
     least_scatter: float
 
     def leave_out(self, suspects: np.ndarray) -> _Trial:
@@ -52,8 +53,10 @@ class _Search(NamedTuple):
         return _Trial(suspects, fit, max(float(fit.residual_sd), self.least_scatter))
 
 
-def find_outliers(points: Points, model: Model) -> np.ndarray:
-    """The indices of the clear outliers."""
+def find_outliers(points: Points, model: Model, chosen: Degree) -> np.ndarray:
+    """The indices of the clear outliers. `chosen` are the terms that all the rows choose."""
+    if points.variables and model.terms is None:
+        return _at_the_chosen_degree(points, model, chosen)
     searched, least = _spread_over_x(points), least_scatter(points)
     clean = None
     # A high degree would bend to meet a bad row, so take the lowest that the other rows allow.
@@ -75,6 +78,15 @@ def find_outliers(points: Points, model: Model) -> np.ndarray:
         far = far[np.isin(points.x[far], known_x)]  # elsewhere the curve may be anything
     far = far[_scores(points.take(far), clean) > limit] if len(far) else far
     return far[~_agree_with_replicates(points, far, limit * clean.scatter)]
+
+
+def _at_the_chosen_degree(points: Points, model: Model, terms: Degree) -> np.ndarray:
+    """For several variables. Outliers can lower the degree, so it is chosen again without them."""
+    far = find_outliers(points, model._replace(terms=terms), terms)
+    clean_terms = model.choose(points.without(far)).terms if len(far) else terms
+    if clean_terms == terms:
+        return far
+    return find_outliers(points, model._replace(terms=clean_terms), clean_terms)
 
 
 def _agree_with_replicates(points: Points, far: np.ndarray, allowed: float) -> np.ndarray:
@@ -113,7 +125,8 @@ def _spread_over_x(points: Points) -> Points:
 def _scores(points: Points, trial: _Trial) -> np.ndarray:
     """Each row's distance from the curve, in standard errors of a prediction there."""
     noise = trial.scatter * (1.0 if points.sigma is None else points.sigma)
-    return np.abs(points.y - trial.fit(points.x)) / np.hypot(noise, trial.fit.stderr_at(points.x))
+    error = np.hypot(noise, trial.fit.stderr_at(points.inputs))
+    return np.abs(points.y - trial.fit(points.inputs)) / error
 
 
 def _bends_more(search: _Search, clean: _Trial) -> bool:

@@ -5,22 +5,48 @@ import math
 import numpy as np
 lazy from tabulate import tabulate
 
+from jaxpoly._fitting.fitted import Fit
+from jaxpoly._fitting.predictors import Variable
 from jaxpoly._fitting.selection import Comparison
 from jaxpoly._solver.leave_one_out import Scores
+from jaxpoly._tables.body import Account
+from jaxpoly._tables.table import Predictor, Table
 from jaxpoly._text.numbers import between, exactly, significant, with_error
 from jaxpoly._types import Array
-from jaxpoly.csvfit._analysis import Analysis, Inversion
+from jaxpoly.csvfit._analysis import Analysis, Group, Inversion
 
 MOST_LINES_SHOWN = 20
 
 
 def as_text(analysis: Analysis) -> str:
-    table, fit = analysis.table, analysis.fit
-    weighted = "" if table.sigma is None else f", weighted by {table.names[2]}"
-    parts = [f"{table.names[1]} against {x_name(analysis)}{weighted}\n{_account(analysis)}"]
+    table = analysis.table
+    return f"{_title(table, analysis.fit)}\n{_account(table.account)}\n\n{_findings(analysis)}"
+
+
+def groups_as_text(table: Table, groups: list[Group]) -> str:
+    assert table.grouping is not None
+    by, fitted = table.grouping.name, [group.analysis for group in groups if group.analysis]
+    title = f"{_title(table, fitted[0].fit)}, for each {by}"
+    parts = [
+        f"{title}\n{_account(table.account)}\n{len(fitted):,} of {len(groups):,} groups fitted"
+    ]
+    for group in groups:
+        heading = f"{by} = {group.label}: {_rows_used(group.table.account)}"
+        found = _findings(group.analysis) if group.analysis else f"Not fitted: {group.error}."
+        parts.append(f"{heading}\n{'=' * min(len(heading), 100)}\n\n{found}")
+    return "\n\n".join(parts)
+
+
+def _title(table: Table, fit: Fit) -> str:
+    weighted = "" if table.sigma is None else f", weighted by {table.sigma_name}"
+    return f"{table.y_name} against {', '.join(x_names(table, fit))}{weighted}"
+
+
+def _findings(analysis: Analysis) -> str:
+    table, fit, parts = analysis.table, analysis.fit, []
     if analysis.comparison:
         parts += [_degrees(analysis.comparison), _why(analysis, analysis.comparison)]
-    parts.append(fit._describe([x_name(analysis)], table.names[1]))
+    parts.append(fit._describe(x_names(table, fit), table.y_name))
     if len(analysis.outliers):
         parts.append(_outliers(analysis))
     if analysis.lack_of_fit is not None:
@@ -42,25 +68,29 @@ def as_text(analysis: Analysis) -> str:
             [p.given, *between(p.y, p.lower, p.upper), "outside the data" if p.outside else ""]
             for p in analysis.predictions
         ]
-        parts.append(_table(rows, [*table.names[:2], "95% prediction interval", ""]))
+        at = ",".join(x.name for x in table.xs)
+        parts.append(_table(rows, [at, table.y_name, "95% prediction interval", ""]))
     if analysis.inversions:
         rows = [_inversion(inversion) for inversion in analysis.inversions]
-        found = table.names[0] if table.dates else x_name(analysis)
-        parts.append(_table(rows, [table.names[1], found, "95% interval"]))
+        found = table.xs[0].name if table.xs[0].dates else x_names(table, fit)[0]
+        parts.append(_table(rows, [table.y_name, found, "95% interval"]))
     return "\n\n".join(parts)
 
 
-def x_unit(analysis: Analysis) -> str | None:
-    """What x is counted from, if not from zero."""
-    table = analysis.table
-    if table.dates:
-        return f"days since {analysis.fit.epoch}{' UTC' if table.dates.in_utc else ''}"
-    return f"steps from {table.origin}" if table.origin else None
+def x_units(table: Table, fit: Fit) -> list[str | None]:
+    """What each x is counted from, if not from zero."""
+
+    def unit(x: Predictor, variable: Variable) -> str | None:
+        if x.dates:
+            return f"days since {variable.epoch}{' UTC' if x.dates.in_utc else ''}"
+        return f"steps from {x.origin}" if x.origin else None
+
+    return list(map(unit, table.xs, fit._settings.variables, strict=True))
 
 
-def x_name(analysis: Analysis) -> str:
-    name, unit = analysis.table.names[0], x_unit(analysis)
-    return f"{name} in {unit}" if unit else name
+def x_names(table: Table, fit: Fit) -> list[str]:
+    pairs = zip(table.xs, x_units(table, fit), strict=True)
+    return [f"{x.name} in {unit}" if unit else x.name for x, unit in pairs]
 
 
 def is_still_falling(comparison: Comparison | None) -> bool:
@@ -71,12 +101,16 @@ def is_still_falling(comparison: Comparison | None) -> bool:
     return bool(mse.argmin() == len(mse) - 1 and not comparison.by_point.exact)
 
 
-def _account(analysis: Analysis) -> str:
-    account = analysis.table.account
+def _rows_used(account: Account) -> str:
     rows = "row" if len(account.used) == 1 else "rows"
-    parts = [f"{len(account.used):,} {rows} used, {len(account.skipped):,} skipped"]
-    if len(account.skipped):
-        parts[0] += f" for a missing value ({_lines(account.skipped)})"
+    text = f"{len(account.used):,} {rows} used, {len(account.skipped):,} skipped"
+    return (
+        f"{text} for a missing value ({_lines(account.skipped)})" if len(account.skipped) else text
+    )
+
+
+def _account(account: Account) -> str:
+    parts = [_rows_used(account)]
     for what, lines in (
         ("a footer is left out", account.footer),
         ("totals are left out", account.totals),
@@ -145,6 +179,8 @@ def _outliers(analysis: Analysis) -> str:
 
 def _inversion(inversion: Inversion) -> list[str]:
     x, lower, upper = inversion.found
+    if np.isnan(x):
+        return [exactly(inversion.y), "no single crossing", ""]
     if x.dtype.kind != "M":
         return [exactly(inversion.y), *between(float(x), float(lower), float(upper))]
     moment, start, end = (as_iso(date) or "no bound" for date in inversion.found)

@@ -230,3 +230,34 @@ def test_a_curve_that_misses_its_replicates_is_remarked_on(run, save):
     text = run(path, "--degree", 1)
     assert "The curve does not fit" in text and "utlier" not in text
     assert run(path, "--degree", 1, "--json")["lack_of_fit"] < 1e-6
+
+
+def test_several_variables_give_the_librarys_fit_and_predictions(run, save, tmp_path):
+    p, t, noise = np.random.default_rng(0).uniform(1, 2, (3, 60))
+    y, saved = p * t - p**2 + 0.01 * noise + (np.arange(60) == 9), tmp_path / "fit"
+    options = [save("p,T,y", p, t, y), "--x", "p", "--x", "T", "--robust", "--save", saved]
+    found = run(*options, "--predict", "1.5,3", "T=3,p=1.5", "--json")
+    fit, point = jp.fit({"p": p, "T": t}, y, 2, robust=True), {"p": 1.5, "T": 3}
+    assert (found["terms"], found["outlier_lines"]) == (list(fit.terms), [11])
+    assert_allclose([found["coef"], jp.load(saved).coef], [fit.coef] * 2, 1e-9)
+    assert_allclose([row["y"] for row in found["predictions"]], fit(point), 1e-9)
+    assert "p T" in run(*options, "--plot", tmp_path / "fit.png")
+
+
+@pytest.mark.parametrize("variables", [["--x", "x"], ["--x", "x", "--x", "z"]])
+def test_each_group_is_fitted_as_its_own_file_would_be(run, save, tmp_path, variables):
+    x, z, noise = np.random.default_rng(0).uniform(1, 2, (3, 61))
+    site = np.array(["NA", "east"] * 30 + ["lone"])
+    y, options = x + 3 * x**2 * (site == "east") + 0.01 * noise, [*variables, "--y", "y", "--json"]
+    outputs = "--save", tmp_path / "fit", "--plot", tmp_path / "fit.png"
+    found = run(save("site,x,z,y", site, x, z, y), *options, "--by", "site", *outputs)["groups"]
+    fits = jp.load(tmp_path / "fit")
+    assert list(found) == fits.groups.tolist() == ["NA", "east", "lone"]
+    assert fits.ok.tolist() == [True, True, False] and "there are 1" in found["lone"]["error"]
+    for label in "NA", "east":
+        columns = (values[site == label] for values in (x, z, y))
+        alone = run(save("x,z,y", *columns), *options, "--save", tmp_path / "alone")
+        assert found[label] == alone
+        at = {"x": 1.2, "z": 1.7} if "z" in variables else 1.2
+        slopes = (fit.deriv(wrt="x") for fit in (fits[label], jp.load(tmp_path / "alone")))
+        assert_allclose(*(slope.interval(at) for slope in slopes), 1e-10)

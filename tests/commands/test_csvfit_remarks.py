@@ -4,13 +4,14 @@ import numpy as np
 import pytest
 import statsmodels.api as sm
 
-from jaxpoly._tables.table import Table
+from jaxpoly._tables.table import Predictor, Table
 from jaxpoly.csvfit._analysis import analyse
 from jaxpoly.csvfit._options import parse
 
 
 def analysed(x, y, *options, sigma=None):
-    table = Table(["x", "y"], np.array(x, float), np.array(y, float), sigma, 0, None, None, None)
+    column = Predictor("x", np.array(x, float), 0, None)
+    table = Table([column], np.array(y, float), sigma, "y", None, None, None, None)
     return analyse(table, parse(["-", *options]))
 
 

@@ -92,3 +92,23 @@ def test_a_failed_save_leaves_the_old_file_whole(tmp_path, monkeypatch):
     with pytest.raises(OSError, match="No space"):
         jp.fit(X, Y, 3).save(path)
     assert path.read_bytes() == before and list(tmp_path.iterdir()) == [path]
+
+
+def surfaces():
+    x = {"t": DATES, "v": np.cos(X)}
+    return jp.fit(x, Y, [(1, 1), (0, 0), (2, 0)], sigma=X, by=["b", "a"] * 7)
+
+
+def test_surfaces_and_groups_open_whole_from_a_pickle_and_from_a_file_of_format_2():
+    fresh, at = surfaces(), {"t": DATES, "v": 0.5}
+    for fit in jp.load(Path(__file__).parent / "format_2.npz"), pickle.loads(pickle.dumps(fresh)):
+        assert (fit.groups.tolist(), fit.terms, fit.epoch) == (["a", "b"], fresh.terms, fresh.epoch)
+        assert_allclose(fit.cov, fresh.cov, 1e-9)
+        assert_allclose(*(own.interval(at, kind="prediction") for own in (fit, fresh)), 1e-9)
+
+
+def test_a_part_from_a_later_release_is_not_silently_left_out(tmp_path):
+    surfaces().save(path := tmp_path / "fit.npz")
+    np.savez(path, **dict(np.load(path)), seasons=np.ones(2))
+    with pytest.raises(ValueError, match="newer.*seasons.*upgrade"):
+        jp.load(path)

@@ -136,7 +136,8 @@ def test_any_text_is_read_or_refused(pieces, header):
 def test_reading_does_not_import_pandas(tmp_path):
     (path := tmp_path / "t.csv").write_text('a,t,y\n"b, c",31.01.2024,5%\nd,01.02.2024\n')
     script = (
-        "import sys; from jaxpoly._tables.table import Options, read_table\n"
-        "read_table(sys.argv[1], 't', 'y', None, Options()); assert 'pandas' not in sys.modules"
+        "import sys; from jaxpoly._tables.table import *\n"
+        "read_table(sys.argv[1], Wanted(['t'], 'y', by='y'), Options())\n"
+        "assert 'pandas' not in sys.modules"
     )
     subprocess.run([sys.executable, "-c", script, path], check=True)
