@@ -80,7 +80,7 @@ def noise_sd(absolute: bool, fit: Summary, x: PerVariable, x_low: PerVariable) -
     """The standard deviation of a new y at x."""
     (s, known), u = (
         statistics.unit_noise(absolute, fit),
-        sum(as_tuple(statistics.u_at(fit, x, x_low))),
+        as_tuple(statistics.u_at(fit, x, x_low))[0],
     )
     ratio = 1 + 0 * u if fit.sigmas is None else sigmas.sigma_at(sigmas.profile(fit.sigmas), u)
     return np.where(known, s * ratio, np.nan)

@@ -181,8 +181,8 @@ class Fit:
             for own, variable in zip(units, variables, strict=True)
         )
         if self._is_surface:
-            static = self.powers, *static
-            return evaluation.from_start(partial.in_powers_of, static, self._summary, start, step)
+            terms = self.powers, *static
+            return evaluation.from_start(partial.in_powers_of, terms, self._summary, start, step)
         return evaluation.from_start(calculus.in_powers_of, static, self._summary, *start, *step)
 
     def interval(
@@ -393,9 +393,9 @@ class Fit:
         """The shortest form that reproduces one NumPy fit."""
         if not self._is_surface:
             return equation.equation(self)
-        spread = self._summary.total_norm / math.sqrt(self.dof + len(self.coef))
+        spread = float(self._summary.total_norm) / math.sqrt(self.dof + len(self.coef))
         spread = spread if spread > 0 and not self._settings.derived else math.inf
-        return surface.equation(self, partial.centred_terms(self.powers), float(spread))
+        return surface.equation(self, partial.centred_terms(self.powers), spread)
 
     def _describe(self, meanings: Sequence[str], y_name: str) -> str:
         """The equation, each coefficient with its standard error, and how well it fits."""

@@ -110,6 +110,8 @@ def problem_of(
     if penalty is not None and len(penalty) > 1 and chosen != powers:
         penalty = penalty[np.array(list(map(chosen.index, powers)))]
 
+    variables: tuple[Variable, ...]
+    batch: tuple[int, ...]
     has_options = sigma is not None or penalty is not None or by is not None or axis != -1
     if is_plain(x) and is_plain(y) and not has_options and x.ndim == 1 and x.shape == y.shape:
         xp, series, variables, batch = np, Series(x, y), (Variable(),), ()  # a quarter quicker

@@ -198,7 +198,7 @@ def _sizes(settings: Settings, coefficients: int) -> dict[str, int]:
     if len(suffixes) == 1:
         return sizes | dict.fromkeys("BCN", coefficients)
     sizes |= {
-        f"N{suffix}": most + 1 for suffix, most in zip(suffixes, np.max(terms, 0), strict=True)
+        f"N{suffix}": int(most) + 1 for suffix, most in zip(suffixes, np.max(terms, 0), strict=True)
     }
     return sizes | {"B": len(lower_set(terms)), "C": len(terms)}
 

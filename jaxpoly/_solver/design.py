@@ -2,7 +2,7 @@
 
 import functools
 import operator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -12,13 +12,13 @@ from jaxpoly._solver import qr
 from jaxpoly._solver.arithmetic import identity
 from jaxpoly._solver.elimination import eliminate, from_monomials
 from jaxpoly._solver.failures import column_rounding, distinct_nodes
-from jaxpoly._solver.newton import NewtonBasis, leja_basis
+from jaxpoly._solver.newton import leja_basis
 from jaxpoly._solver.points import Points
 from jaxpoly._solver.products import ProductBasis, Terms, kronecker, lower_set
 from jaxpoly._solver.variables import has_constant, is_several
 from jaxpoly._types import Array, Powers
 
-type Basis = NewtonBasis | ProductBasis
+type Basis = Any  # a `NewtonBasis` in one variable, and a `ProductBasis` in several
 
 
 class Design(NamedTuple):

@@ -94,11 +94,14 @@ def from_monomials(
     """
     products, constant = lower_set(terms), ((0,) * len(bases),)
     own = [_powers(*pair, ridge is not None) for pair in zip(bases, origins, strict=True)]
-    in_newton, errors, units = zip(*own, strict=True)
-    in_powers, units = shared(np.eye(len(terms)), origins[0]), kronecker(units, constant, terms)[0]
+    newton_tables, errors, unit_tables = zip(*own, strict=True)
+    in_powers, units = (
+        shared(np.eye(len(terms)), origins[0]),
+        kronecker(unit_tables, constant, terms)[0],
+    )
     rows, bounds = (
         join([kronecker(tables, terms, products), in_powers], axis=1)[fitted]
-        for tables in (in_newton, errors)
+        for tables in (newton_tables, errors)
     )
     weights = _weights(distinct, 0 * in_powers[0] if ridge is None else ridge**0.5 * units)
     rows, found = _lu(rows, bounds, weights)

@@ -21,7 +21,8 @@ SMALLEST_NULL = 1e-8
 def null_polynomials(powers: Powers, points: Points) -> tuple[Array, Array, Array]:
     """Whether each term is determined, and the others' qₖ in the Newton basis and in powers."""
     solution = project(powers, design_matrix(powers, points), points)
-    return solution.determined, *(rows[~solution.determined] for rows in _polynomials(solution))
+    in_newton, in_powers = (rows[~solution.determined] for rows in _polynomials(solution))
+    return solution.determined, in_newton, in_powers
 
 
 def least_norm(powers: Powers, series: Series) -> Summary:

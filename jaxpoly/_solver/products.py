@@ -46,7 +46,7 @@ class ProductBasis:
 
     def evaluate(self, coef: Array, u: Arrays) -> Array:
         """Σ_α coef[α] · Ω_α(u). Each `coef[α]` broadcasts against u."""
-        products = self.values(u, 1 + 0 * sum(u))  # so that a NaN in any variable shows
+        products = self.values(u, 1 + 0 * sum(u[1:], u[0]))  # so that a NaN in any variable shows
         return functools.reduce(operator.add, map(operator.mul, coef, products, strict=True))
 
     def shifted(self, by: Arrays) -> ProductBasis:

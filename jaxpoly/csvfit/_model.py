@@ -38,7 +38,8 @@ class Points(NamedTuple):
 
 def as_points(xs: dict[str, np.ndarray], y: np.ndarray, sigma: np.ndarray | None) -> Points:
     if len(xs) == 1:
-        return Points(*xs.values(), y, sigma)  # type: ignore[arg-type]
+        (x,) = xs.values()
+        return Points(x, y, sigma)
     ranks = np.zeros(len(y), int)
     for x in xs.values():
         ranks = np.unique_inverse(ranks * len(y) + np.unique_inverse(x).inverse_indices)[1]
@@ -61,7 +62,8 @@ class Model(NamedTuple):
         if self.terms is not None:
             return Choice(self.terms, None)
         levels = [
-            _count_distinct(x, MAX_DEGREE + 1) for x in (points.variables or {0: points.x}).values()
+            _count_distinct(x, MAX_DEGREE + 1)
+            for x in (points.variables or {"x": points.x}).values()
         ]
 
         def up_to(degree: int) -> Degree:

@@ -141,6 +141,8 @@ def _small_panels(
         rows = data.take(groups.rows_of(int(np.searchsorted(groups.labels, name)))).without_gaps()
         if len(rows.y):
             axis_names = _draw_fit(axes, own, rows, names)
+        if data.x[0].dtype.kind != "M" or len(data.x) > 1:
+            axes.locator_params("x", nbins=4)  # more would run together in a small panel
         heading = str(name) if own.ok else f"{name} (not fitted)"
         label(axes, *(("", "") if ax is None else axis_names), heading, legend=False)
         for handle, text in zip(*axes.get_legend_handles_labels(), strict=True):

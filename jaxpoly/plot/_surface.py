@@ -26,8 +26,10 @@ def draw_contours(axes: Axes, fit: Fit, data: Data, names: Sequence[str]) -> Non
     levels = MaxNLocator(CONTOURS).tick_values(at_data.min(), at_data.max())
     filled = axes.contourf(a, b, heights, levels, cmap="viridis", extend="both")
     if len(data.y) <= MOST_DOTS_ON_MAP:
-        colours = {"c": data.y, "cmap": filled.cmap, "norm": filled.norm}
-        axes.scatter(*data.x, s=45, ec="white", lw=1, clip_on=False, zorder=3, **colours)
+        colours: dict = {"c": data.y, "cmap": filled.cmap, "norm": filled.norm}
+        axes.scatter(
+            data.x[0], data.x[1], s=45, ec="white", lw=1, clip_on=False, zorder=3, **colours
+        )
     _finish_map(axes, data, filled, names[-1])
     label_below(axes, names[0], names[1], "The fit", legend=False)
 
@@ -36,10 +38,11 @@ def draw_residual_map(axes: Axes, residuals: Data, names: Sequence[str], meaning
     """Each residual where it lies. Patches of one colour show what the fit misses."""
     shown, note = residuals.thinned(MOST_DOTS)
     size, is_sparse = np.clip(9e4 / len(shown.y), 5, 60), len(shown.y) <= MOST_DOTS_ON_MAP
-    colours = {"c": shown.y, "cmap": "RdBu_r", "norm": CenteredNorm()}
-    dots = axes.scatter(*shown.x, s=size, ec="0.3", lw=0.6 * is_sparse, **colours)
+    colours: dict = {"c": shown.y, "cmap": "RdBu_r", "norm": CenteredNorm()}
+    dots = axes.scatter(shown.x[0], shown.x[1], s=size, ec="0.3", lw=0.6 * is_sparse, **colours)
     if residuals.is_outlier.any():
-        ring(axes, *residuals.take(residuals.is_outlier).x, GREEN)
+        a, b = residuals.take(residuals.is_outlier).x
+        ring(axes, a, b, GREEN)
     _finish_map(axes, shown, dots, meaning)
     label_below(axes, names[0], names[1], f"What it leaves{note}")
 
