@@ -179,7 +179,7 @@ def _outliers(analysis: Analysis) -> str:
 
 def _inversion(inversion: Inversion) -> list[str]:
     x, lower, upper = inversion.found
-    if np.isnan(x):
+    if np.isnan(np.asarray(x)):
         return [exactly(inversion.y), "no single crossing", ""]
     if x.dtype.kind != "M":
         return [exactly(inversion.y), *between(float(x), float(lower), float(upper))]
